@@ -23,11 +23,11 @@ from mode import Service
 
 from oni_shared.command import collect_garbage_rarely
 from oni_sinks.apply.applier import Applier
+from oni_sinks.drivers.base import Target
 from oni_sinks.health import Health
-from oni_sinks.stream.batches import Event
-from oni_sinks.stream.reader import Reader
-from oni_sinks.stream.watch import Watch
-from oni_sinks.targets.base import Target
+from oni_sinks.reading.batches import Event
+from oni_sinks.reading.reader import Reader
+from oni_sinks.reading.watch import Watch
 
 log = logging.getLogger(__name__)
 

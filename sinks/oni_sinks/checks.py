@@ -7,8 +7,8 @@ from confluent_kafka import KafkaException
 
 from oni_shared.errors import OniError
 from oni_shared.kafka import error_of, raise_if_hopeless
-from oni_sinks.stream.probe import Probe
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.reading.probe import Probe
 
 log = logging.getLogger(__name__)
 

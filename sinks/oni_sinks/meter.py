@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from time import monotonic, time
 
-from oni_sinks.stream.merge import Segment
+from oni_sinks.reading.merge import Segment
 
 
 class Histogram:

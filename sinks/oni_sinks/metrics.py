@@ -10,7 +10,7 @@ from oni_shared import __version__
 from oni_shared.monitoring import Families
 from oni_sinks.health import Health
 from oni_sinks.meter import Histogram, Meter
-from oni_sinks.stream.watch import Watch
+from oni_sinks.reading.watch import Watch
 
 
 class SinkMetrics:

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from oni_sinks.apply.refusals import RefusedChangeError
-from oni_sinks.targets import make_target
-from oni_sinks.targets.base import TargetError
+from oni_sinks.drivers import make_target
+from oni_sinks.drivers.base import TargetError
 from tests.support.fixtures import on, on_every_target
 from tests.support.ledger_workload import DDL, LedgerWorkload
 from tests.support.workload import Workload

@@ -17,8 +17,8 @@ from oracledb.errors import _Error
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError
 from oni_sinks.dialects.enterprise import LargeText
-from oni_sinks.targets import db2, make_target, oracle
-from oni_sinks.targets.base import Fault, TargetError
+from oni_sinks.drivers import db2, make_target, oracle
+from oni_sinks.drivers.base import Fault, TargetError
 from tests.support.certificates import certificate
 
 PASSWORD = "s3cret-4711"

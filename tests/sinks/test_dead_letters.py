@@ -8,7 +8,7 @@ from oni_shared.errors import OniError
 from oni_sinks.apply.letters import DeadLetters
 from oni_sinks.apply.refusals import RefusedChangeError
 from oni_sinks.apply.retry import Retrier
-from oni_sinks.targets import make_target
+from oni_sinks.drivers import make_target
 from tests.support.fixtures import on, on_every_target
 
 TOO_LONG = "日本語 is too long"

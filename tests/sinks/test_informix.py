@@ -20,8 +20,8 @@ from oni_sinks.dialects.base import PARAM, MisfitError, TableName
 from oni_sinks.dialects.informix import Informix
 from oni_sinks.dialects.informix_values import SmartObject
 from oni_sinks.dialects.values import converter, risks
-from oni_sinks.targets import catalog, make_target
-from oni_sinks.targets.base import Fault, TargetError
+from oni_sinks.drivers import catalog, make_target
+from oni_sinks.drivers.base import Fault, TargetError
 from tests.support.direct import Direct
 from tests.support.fixtures import on
 from tests.support.random_values import DATETIME_TYPES, interval_types

@@ -5,7 +5,7 @@ import pytest
 from oni_shared.envelope import encoder
 from oni_shared.errors import OniError
 from oni_shared.record import Header, Mark, Op, control_body
-from oni_sinks.stream.merge import Merger, Place
+from oni_sinks.reading.merge import Merger, Place
 
 
 def change(seq, index=0):

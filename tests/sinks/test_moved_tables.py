@@ -7,9 +7,9 @@ import pytest
 from oni_shared.errors import OniError
 from oni_sinks.apply.checkpoint import Checkpoint
 from oni_sinks.apply.tables import Tables
-from oni_sinks.stream.merge import Place
-from oni_sinks.targets import make_target
-from oni_sinks.targets.base import TargetError
+from oni_sinks.drivers import make_target
+from oni_sinks.drivers.base import TargetError
+from oni_sinks.reading.merge import Place
 from tests.support.fixtures import on
 
 

@@ -8,8 +8,8 @@ from oni_shared.types import parse_type
 from oni_sinks.dialects import dialect_named
 from oni_sinks.dialects.base import MisfitError, TableName
 from oni_sinks.dialects.values import converter
-from oni_sinks.targets.base import Fault
-from oni_sinks.targets.odbc_errors import classify
+from oni_sinks.drivers.base import Fault
+from oni_sinks.drivers.odbc_errors import classify
 from tests.support.statements import statements_of
 
 MSSQL, INGRES = dialect_named("mssql"), dialect_named("ingres")

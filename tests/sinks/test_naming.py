@@ -39,7 +39,7 @@ def test_a_floating_decimal_in_a_fixed_column_is_warned_of(direct, caplog, skip)
 
 
 def test_a_session_that_is_not_in_unicode_takes_only_ascii(direct, monkeypatch):
-    fault = "oni_sinks.targets.postgres.PostgresTarget.charset_fault"
+    fault = "oni_sinks.drivers.postgres.PostgresTarget.charset_fault"
     monkeypatch.setattr(fault, lambda _: "it reads back as LATIN1")
     plain = direct.capture.table("plain", {"v": "varchar(9,0)"})
     direct.capture.insert(plain, ["ok"])

@@ -7,8 +7,8 @@ import pytest
 
 from oni_shared.config import Config
 from oni_sinks.dialects.base import PARAM, TableName
-from oni_sinks.targets import make_target
-from oni_sinks.targets.base import Fault, TargetError
+from oni_sinks.drivers import make_target
+from oni_sinks.drivers.base import Fault, TargetError
 from tests.support.certificates import certificate
 from tests.support.fixtures import on
 from tests.support.odbc_targets import PrivateDsn

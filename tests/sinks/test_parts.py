@@ -14,7 +14,7 @@ from oni_shared.errors import DataError, OniError
 from oni_shared.record import Header, Mark, Op, control_body
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
-from oni_sinks.stream.merge import Merger, Place
+from oni_sinks.reading.merge import Merger, Place
 
 LIMIT = 16_384
 HEADER = Header(1, "db", 1, 1, 3)

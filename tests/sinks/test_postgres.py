@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from oni_sinks.dialects.base import PARAM
-from oni_sinks.targets import make_target
-from oni_sinks.targets.base import Fault, TargetError
+from oni_sinks.drivers import make_target
+from oni_sinks.drivers.base import Fault, TargetError
 from tests.support.fixtures import on
 from tests.support.pipeline import wait_until
 

@@ -4,7 +4,7 @@ import pytest
 
 from oni_shared.errors import OniError
 from oni_sinks.apply.refusals import RefusedChangeError
-from oni_sinks.targets.base import Target
+from oni_sinks.drivers.base import Target
 from tests.support import direct as direct_module
 from tests.support.fixtures import on, on_every_target, on_two_targets
 from tests.support.ledger_workload import DDL, LedgerWorkload

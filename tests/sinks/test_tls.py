@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from oni_shared.config import Config
-from oni_sinks.targets import make_target
-from oni_sinks.targets.base import Fault, TargetError
+from oni_sinks.drivers import make_target
+from oni_sinks.drivers.base import Fault, TargetError
 from tests.support.certificates import certificate
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"

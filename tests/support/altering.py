@@ -11,7 +11,7 @@ from oni_producer.informix.database import SourceDatabase
 from oni_producer.sources import open_source
 from oni_producer.transaction import Position, Transaction
 from oni_sinks.apply.alter_history import History
-from oni_sinks.targets import make_target
+from oni_sinks.drivers import make_target
 from tests.support.direct import Direct, _entries
 
 

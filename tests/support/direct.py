@@ -10,8 +10,8 @@ from oni_shared.sqltext import StatementWriter
 from oni_sinks.apply.changes import Changes
 from oni_sinks.apply.refusals import Refusals
 from oni_sinks.apply.tables import Tables
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets import make_target
+from oni_sinks.drivers import make_target
+from oni_sinks.reading.merge import Entry
 from tests.support.canonical import canonical_rows
 from tests.support.capture import Capture
 

@@ -6,9 +6,9 @@ import json
 from itertools import count
 
 from oni_shared.config import Config
+from oni_sinks.drivers import make_target
 from oni_sinks.replay.archive import Reading
 from oni_sinks.replay.run import replay_folder
-from oni_sinks.targets import make_target
 
 FORMATS = ("sql", "json", "csv")
 _CSV_HEADER = (

@@ -13,8 +13,8 @@ from oni_shared.schema_change import Drop, Rename, statement
 from oni_sinks.apply.alter_history import Ddl, History, State, record_of
 from oni_sinks.apply.alter_plan import Plan, UnsafeStepError
 from oni_sinks.apply.tables import Tables
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.reading.merge import Entry
 
 log = logging.getLogger(__name__)
 

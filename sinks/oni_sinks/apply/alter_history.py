@@ -13,8 +13,8 @@ from oni_shared.schema import Table
 from oni_shared.schema_change import SchemaChange
 from oni_shared.sqltext import StatementWriter
 from oni_sinks.apply.ledger import Ledger, ledger_table
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets.base import Target
+from oni_sinks.drivers.base import Target
+from oni_sinks.reading.merge import Entry
 
 TABLE = ledger_table(
     "oni_schema_changes",

@@ -16,9 +16,9 @@ from oni_sinks.apply.replica import Replica
 from oni_sinks.dialects.base import MisfitError
 from oni_sinks.dialects.storage import Storage
 from oni_sinks.dialects.values import risks
+from oni_sinks.drivers import catalog
+from oni_sinks.drivers.base import Target
 from oni_sinks.naming import Naming
-from oni_sinks.targets import catalog
-from oni_sinks.targets.base import Target
 
 log = logging.getLogger(__name__)
 

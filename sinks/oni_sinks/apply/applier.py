@@ -20,13 +20,13 @@ from oni_sinks.apply.session import Session
 from oni_sinks.apply.start import follow_reset, readable
 from oni_sinks.apply.tables import Tables
 from oni_sinks.checks import connection_problem, stopping_error, topic_problem
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.health import Health
 from oni_sinks.meter import Meter
-from oni_sinks.stream.batches import Assignment, Batch, Event, Reading
-from oni_sinks.stream.merge import Place
-from oni_sinks.stream.probe import Probe
-from oni_sinks.stream.reader import Reader
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.reading.batches import Assignment, Batch, Event, Reading
+from oni_sinks.reading.merge import Place
+from oni_sinks.reading.probe import Probe
+from oni_sinks.reading.reader import Reader
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from orjson import loads
 from oni_shared.config.model import SinkConfig
 from oni_shared.record import EVERY_GROUP, IN_LOAD, Header, Op
 from oni_sinks.apply.tables import Tables
-from oni_sinks.stream.merge import Entry
+from oni_sinks.reading.merge import Entry
 
 log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from oni_sinks.apply.statements import images_from_sql
 from oni_sinks.apply.tables import Tables
 from oni_sinks.apply.text_policy import TextPolicy
 from oni_sinks.apply.writer import Writer
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets.base import Target
+from oni_sinks.drivers.base import Target
+from oni_sinks.reading.merge import Entry
 
 log = logging.getLogger(__name__)
 

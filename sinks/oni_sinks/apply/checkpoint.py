@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from oni_sinks.apply.ledger import Ledger, ledger_table
-from oni_sinks.stream.merge import Place
-from oni_sinks.targets.base import Target
+from oni_sinks.drivers.base import Target
+from oni_sinks.reading.merge import Place
 
 TABLE = ledger_table(
     "oni_checkpoint",

@@ -12,8 +12,8 @@ from oni_shared.schema import Table
 from oni_shared.types import Family, Kind
 from oni_sinks.apply.replica import Replica
 from oni_sinks.dialects.values import risks
-from oni_sinks.targets.base import Target
-from oni_sinks.targets.catalog import Layout
+from oni_sinks.drivers.base import Target
+from oni_sinks.drivers.catalog import Layout
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from oni_shared.errors import OniError
 from oni_shared.schema import Column, Table
 from oni_shared.types import Family, parse_type
 from oni_sinks.dialects.base import TableName
-from oni_sinks.targets import catalog
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.drivers import catalog
+from oni_sinks.drivers.base import Fault, Target, TargetError
 
 FORMAT_VERSION = 1
 # Of a replay. No topic can have this name.

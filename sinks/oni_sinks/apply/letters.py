@@ -19,8 +19,8 @@ from oni_shared.errors import OniError
 from oni_shared.record import Header, Op, Row, json_text
 from oni_sinks.apply.ledger import Ledger, ledger_table
 from oni_sinks.apply.replica import Change, Replica
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets.base import Target
+from oni_sinks.drivers.base import Target
+from oni_sinks.reading.merge import Entry
 
 _LONGEST_ERROR = 900
 TABLE = ledger_table(

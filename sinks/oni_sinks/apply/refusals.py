@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from oni_shared.errors import DataError
 from oni_sinks.apply.letters import DeadLetters, Refusal
 from oni_sinks.apply.replica import Change
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets.base import Fault, TargetError
+from oni_sinks.drivers.base import Fault, TargetError
+from oni_sinks.reading.merge import Entry
 
 log = logging.getLogger(__name__)
 

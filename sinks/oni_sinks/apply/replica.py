@@ -10,9 +10,9 @@ from oni_shared.schema import Key, Table
 from oni_shared.types import LARGE_OBJECTS
 from oni_sinks.dialects.base import Converter, Dialect, MisfitError
 from oni_sinks.dialects.values import converter
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets.base import Fault, TargetError, Values
-from oni_sinks.targets.catalog import Layout, TargetColumn
+from oni_sinks.drivers.base import Fault, TargetError, Values
+from oni_sinks.drivers.catalog import Layout, TargetColumn
+from oni_sinks.reading.merge import Entry
 
 
 class Replica:

@@ -11,7 +11,7 @@ from oni_sinks.apply.replica import Change
 from oni_sinks.apply.rows import RowWriter
 from oni_sinks.apply.tables import Tables
 from oni_sinks.apply.writer import Writer
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import Fault, Target, TargetError
 
 
 class Outcome(NamedTuple):

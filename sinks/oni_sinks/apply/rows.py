@@ -9,7 +9,7 @@ from oni_shared.record import Row
 from oni_shared.schema import Key
 from oni_sinks.apply.replica import Change, Replica
 from oni_sinks.dialects.base import PARAM
-from oni_sinks.targets.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError, Values
 
 _DRIFT_ADVICE = "so it has drifted from the source. Mend the row, or set sink.on_conflict: converge"
 

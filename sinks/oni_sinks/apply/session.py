@@ -18,9 +18,9 @@ from oni_sinks.apply.changes import Changes
 from oni_sinks.apply.checkpoint import Checkpoint
 from oni_sinks.apply.refusals import Condemned, Refusals
 from oni_sinks.apply.tables import Tables
-from oni_sinks.stream.merge import Entry, Place, Segment
-from oni_sinks.stream.reader import Reader
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.reading.merge import Entry, Place, Segment
+from oni_sinks.reading.reader import Reader
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 from oni_shared.errors import OniError
 from oni_sinks.apply.checkpoint import Checkpoint, place_of
-from oni_sinks.stream.align import align
-from oni_sinks.stream.merge import RESET_ADVICE, Place
-from oni_sinks.stream.probe import Probe
+from oni_sinks.reading.align import align
+from oni_sinks.reading.merge import RESET_ADVICE, Place
+from oni_sinks.reading.probe import Probe
 
 log = logging.getLogger(__name__)
 

@@ -18,10 +18,10 @@ from oni_shared.sql.tokens import SqlError
 from oni_shared.types import LARGE_OBJECTS, Family
 from oni_sinks.apply.replica import Replica
 from oni_sinks.dialects.base import PARAM, Dialect, MisfitError, TableName
+from oni_sinks.drivers.base import Target, TargetError, Values
+from oni_sinks.drivers.catalog import Layout
+from oni_sinks.reading.merge import Entry
 from oni_sinks.rewrite.spelling import Speller
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets.base import Target, TargetError, Values
-from oni_sinks.targets.catalog import Layout
 
 # Drivers and servers cache statements by their text, so a longer value is bound.
 _LONGEST_SPELLED = 32_768

@@ -20,10 +20,10 @@ from oni_sinks.apply.letters import DeadLetters
 from oni_sinks.apply.replica import Change, Replica
 from oni_sinks.apply.statements import SpellingReplica
 from oni_sinks.dialects.base import TableName
+from oni_sinks.drivers import catalog
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.naming import Naming
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets import catalog
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.reading.merge import Entry
 
 log = logging.getLogger(__name__)
 

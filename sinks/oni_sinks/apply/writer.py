@@ -15,7 +15,7 @@ from oni_sinks.apply.refusals import Refusals
 from oni_sinks.apply.replica import Change
 from oni_sinks.apply.rows import ConvergingWriter, RowWriter
 from oni_sinks.apply.statements import InliningTarget
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import Fault, Target, TargetError
 
 _Write = Callable[[RowWriter, Sequence[Change]], None]
 

@@ -12,7 +12,7 @@ from oni_shared.command import CONFIG_OPTION, reporting_errors
 from oni_shared.errors import ConfigError
 
 if TYPE_CHECKING:
-    from oni_sinks.targets.base import Target
+    from oni_sinks.drivers.base import Target
 
 # Not imported from the configuration model, which would slow --help.
 TARGET_NAMES = ("postgres", "mysql", "mariadb", "db2", "oracle", "odbc", "informix", "sqlite")
@@ -47,7 +47,7 @@ def chosen_target(with_kafka: bool = True) -> Iterator[tuple["Target", str]]:
     with reporting_errors(given("verbose")):
         from oni_shared.config import load_config
         from oni_shared.kafka import check_login
-        from oni_sinks.targets import make_target
+        from oni_sinks.drivers import make_target
 
         name = given("target")
         others = [("target", other) for other in TARGET_NAMES if name not in (None, other)]

@@ -12,7 +12,7 @@ from oni_sinks.commands.common import chosen_target, common_options
 
 if TYPE_CHECKING:
     from oni_sinks.apply.letters import DeadLetters
-    from oni_sinks.targets.base import Target
+    from oni_sinks.drivers.base import Target
 
 _Transactions = dict[tuple[str, int], list[dict[str, Any]]]
 

@@ -23,8 +23,8 @@ from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal
 from oni_shared.sql.tokens import Cursor, SqlError, Token
 from oni_sinks.apply.alter_plan import Plan, UnsafeStepError
+from oni_sinks.drivers.base import Target
 from oni_sinks.naming import Naming
-from oni_sinks.targets.base import Target
 
 Step = AddColumn | DropColumn | ModifyColumn | RenameColumn
 

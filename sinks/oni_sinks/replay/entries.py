@@ -9,9 +9,9 @@ from oni_shared.sql.statements import Literals, RowStatement
 from oni_shared.sql.tokens import SqlError
 from oni_shared.sqltext import StatementWriter
 from oni_shared.types import LARGE_OBJECTS, Family
+from oni_sinks.reading.merge import Entry
 from oni_sinks.replay.archive import Reading, Statement
 from oni_sinks.replay.source_tables import LONGEST_TEXT
-from oni_sinks.stream.merge import Entry
 
 _HEADER = Header(1, "", 0, 0, 0)
 # Above the reach of every keyless table, so that none of its changes is passed over.

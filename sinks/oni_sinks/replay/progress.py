@@ -5,8 +5,8 @@ from typing import Any
 
 from oni_shared.errors import OniError
 from oni_sinks.apply.ledger import Ledger, ledger_table
+from oni_sinks.drivers.base import Target
 from oni_sinks.replay.folder import Archived
-from oni_sinks.targets.base import Target
 
 CHECKPOINT = ledger_table(
     "oni_replay", {}, {"turn": "bigint", "last_id": "varchar(48)", "last_stamp": "varchar(32)"}

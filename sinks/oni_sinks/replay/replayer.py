@@ -14,13 +14,13 @@ from oni_shared.sql.tokens import SqlError, tokenize
 from oni_sinks.apply.changes import Changes
 from oni_sinks.apply.ledger import Ledger
 from oni_sinks.apply.tables import TABLE, Tables
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.replay import alter
 from oni_sinks.replay.archive import Reading, Statement
 from oni_sinks.replay.entries import Entries, images, with_source_line_ends
 from oni_sinks.replay.folder import Archived, Folder, located
 from oni_sinks.replay.progress import Progress
 from oni_sinks.replay.source_tables import SourceTables
-from oni_sinks.targets.base import Fault, Target, TargetError
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from oni_shared.errors import OniError
 from oni_shared.sql.ddl import Schema, read_ddl
 from oni_shared.sql.tokens import SqlError
+from oni_sinks.drivers.base import Target, TargetError
 from oni_sinks.replay.archive import Reading
 from oni_sinks.replay.folder import Folder
 from oni_sinks.replay.replayer import Replayer
-from oni_sinks.targets.base import Target, TargetError
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from oni_shared.sql.tokens import SqlError
 from oni_shared.types import ColumnType, Family, Kind, Unit, parse_type
 from oni_sinks.apply.tables import Tables
 from oni_sinks.dialects.storage import Storage
-from oni_sinks.targets import catalog
-from oni_sinks.targets.base import Target
-from oni_sinks.targets.catalog import Layout
+from oni_sinks.drivers import catalog
+from oni_sinks.drivers.base import Target
+from oni_sinks.drivers.catalog import Layout
 
 LONGEST_TEXT = 32_739
 _FINEST_SCALE = 5

@@ -11,8 +11,8 @@ from oni_shared.errors import ConfigError
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
 from oni_sinks.apply.retry import Retrier
+from oni_sinks.drivers import make_target
 from oni_sinks.naming import Naming
-from oni_sinks.targets import make_target
 from oni_tools.verify.spill import Spill
 from tests.support import random_values
 from tests.support.fixtures import on, on_every_target, on_two_targets

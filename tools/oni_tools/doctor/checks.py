@@ -23,8 +23,8 @@ from oni_shared.errors import ConfigError, OniError
 from oni_shared.kafka import error_of, raise_if_hopeless
 from oni_shared.log import masked
 from oni_sinks.checks import connection_problem, stopping_error
-from oni_sinks.targets import catalog, make_target
-from oni_sinks.targets.base import TargetError
+from oni_sinks.drivers import catalog, make_target
+from oni_sinks.drivers.base import TargetError
 from oni_tools.terminal import printable
 
 _PARTS = {"source": ("source",), **{name: ("target", name) for name in ("kafka", *DATABASE_MODES)}}

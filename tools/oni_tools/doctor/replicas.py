@@ -14,8 +14,8 @@ from oni_sinks.apply import alter_history, checkpoint, letters, tables
 from oni_sinks.apply.ledger import Ledger
 from oni_sinks.apply.replica import Replica
 from oni_sinks.dialects.base import TableName
-from oni_sinks.targets import catalog, make_target
-from oni_sinks.targets.base import Target
+from oni_sinks.drivers import catalog, make_target
+from oni_sinks.drivers.base import Target
 from oni_tools.doctor.extremes import ROWS_PER_VALUE, Trial
 from oni_tools.doctor.report import Result, server_version
 from oni_tools.verify.reading import TargetRows

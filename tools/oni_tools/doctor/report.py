@@ -9,7 +9,7 @@ from confluent_kafka import libversion
 
 from oni_shared import __version__
 from oni_shared.types import ColumnType
-from oni_sinks.targets.base import Target, TargetError
+from oni_sinks.drivers.base import Target, TargetError
 
 _DRIVERS = {
     "postgres": "psycopg",

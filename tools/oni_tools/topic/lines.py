@@ -12,8 +12,8 @@ from oni_shared.schema import Table
 from oni_shared.sql.tokens import SqlError
 from oni_shared.sqltext import StatementWriter
 from oni_sinks.dialects import dialect_named
+from oni_sinks.reading.merge import Entry
 from oni_sinks.rewrite.script import Translator
-from oni_sinks.stream.merge import Entry
 
 _STATEMENTS = (Op.INSERT, Op.UPDATE, Op.DELETE, Op.TRUNCATE, Op.READ)
 

@@ -13,10 +13,10 @@ from oni_shared.config.target import DATABASE_MODES
 from oni_shared.errors import OniError
 from oni_sinks.checks import topic_problem
 from oni_sinks.health import Health
-from oni_sinks.stream.admin import Admin
-from oni_sinks.stream.merge import read_mark
-from oni_sinks.stream.probe import Probe
-from oni_sinks.stream.watch import Watch
+from oni_sinks.reading.admin import Admin
+from oni_sinks.reading.merge import read_mark
+from oni_sinks.reading.probe import Probe
+from oni_sinks.reading.watch import Watch
 from oni_tools.published import Published, read_published
 
 MOST_COUNTED = 20_000

@@ -13,10 +13,10 @@ from oni_shared.envelope import Decoder
 from oni_shared.errors import OniError
 from oni_shared.kafka import consumer_settings
 from oni_sinks.checks import topic_problem
-from oni_sinks.stream.align import align
-from oni_sinks.stream.merge import Entry, Merger, Place, read_mark
-from oni_sinks.stream.probe import Probe
-from oni_sinks.stream.reset import earliest_cut
+from oni_sinks.reading.align import align
+from oni_sinks.reading.merge import Entry, Merger, Place, read_mark
+from oni_sinks.reading.probe import Probe
+from oni_sinks.reading.reset import earliest_cut
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from oni_producer.transforms import TableTransform
 from oni_shared.errors import OniError
 from oni_shared.record import Row
 from oni_sinks.dialects.base import TableName
-from oni_sinks.targets import catalog
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.drivers import catalog
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_tools.verify.pairing import Pairing, column_faults
 from oni_tools.verify.pipeline import Pipeline, SinkRows, UnsettledError
 from oni_tools.verify.repair import Repairer

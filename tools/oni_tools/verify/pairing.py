@@ -14,9 +14,9 @@ from oni_shared.schema import Table
 from oni_sinks.apply.refusals import RefusedChangeError
 from oni_sinks.apply.replica import Change, Replica
 from oni_sinks.apply.text_policy import TextPolicy
-from oni_sinks.stream.merge import Entry
-from oni_sinks.targets.base import Target
-from oni_sinks.targets.catalog import Layout
+from oni_sinks.drivers.base import Target
+from oni_sinks.drivers.catalog import Layout
+from oni_sinks.reading.merge import Entry
 from oni_tools.verify.reading import TargetRows
 from oni_tools.verify.values import source_speller
 

@@ -21,11 +21,11 @@ from oni_shared.envelope import Decoder, ForeignMessageError
 from oni_shared.kafka import error_of
 from oni_shared.record import Body, Op
 from oni_sinks.apply.checkpoint import Checkpoint, place_of
-from oni_sinks.stream.admin import Admin
-from oni_sinks.stream.merge import Place, read_mark
-from oni_sinks.stream.parts import PartJoiner
-from oni_sinks.stream.probe import Probe
-from oni_sinks.targets.base import Target
+from oni_sinks.drivers.base import Target
+from oni_sinks.reading.admin import Admin
+from oni_sinks.reading.merge import Place, read_mark
+from oni_sinks.reading.parts import PartJoiner
+from oni_sinks.reading.probe import Probe
 from oni_tools.verify.pairing import Pairing
 from oni_tools.verify.sources import Source
 from oni_tools.verify.spill import Spill

@@ -16,7 +16,7 @@ from oni_shared.errors import OniError
 from oni_sinks.apply.alter_history import History
 from oni_sinks.apply.letters import DeadLetters, LetterId, Superseded, entry_of
 from oni_sinks.apply.rows import RowWriter
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_tools.verify.pairing import Pairing
 from oni_tools.verify.pipeline import Pipeline, SinkRows, UnsettledError, Window
 from oni_tools.verify.spill import Kind, Spill, Suspect

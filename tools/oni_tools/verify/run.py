@@ -7,8 +7,8 @@ from oni_producer.selection import table_matches
 from oni_producer.transforms import Transforms
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError
+from oni_sinks.drivers import catalog, make_target
 from oni_sinks.naming import Naming
-from oni_sinks.targets import catalog, make_target
 from oni_tools.verify.comparison import Comparer, Options
 from oni_tools.verify.pipeline import Pipeline
 from oni_tools.verify.repair import refuse_streamed_target

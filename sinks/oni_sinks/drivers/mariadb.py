@@ -1,7 +1,7 @@
 """MariaDB, through the driver of MySQL."""
 
 from oni_sinks.dialects.mariadb import Mariadb
-from oni_sinks.targets.mysql import MysqlTarget
+from oni_sinks.drivers.mysql import MysqlTarget
 
 
 class MariadbTarget(MysqlTarget):

@@ -6,7 +6,7 @@ from importlib import import_module
 from oni_shared.config import Config
 from oni_shared.config.target import LoginConfig
 from oni_shared.errors import ConfigError
-from oni_sinks.targets.base import Target
+from oni_sinks.drivers.base import Target
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import ssl
 from contextlib import suppress
 
 from oni_shared.config.fields import TlsConfig
-from oni_sinks.targets.base import Fault, TargetError
+from oni_sinks.drivers.base import Fault, TargetError
 
 
 def confirm_encryption(tls: TlsConfig, is_encrypted: bool, cipher: str | None) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from oni_sinks.targets.base import Fault, TargetError, fault_of_sqlstate
+from oni_sinks.drivers.base import Fault, TargetError, fault_of_sqlstate
 
 _STATES = {
     **dict.fromkeys(("HYT00", "HYT01"), Fault.OFFLINE),

@@ -14,10 +14,10 @@ from MySQLdb.cursors import SSCursor
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.mysql import Mysql
-from oni_sinks.targets.base import Fault, Target, TargetError, Values
-from oni_sinks.targets.encryption import confirm_encryption
-from oni_sinks.targets.json_text import joined_rows
-from oni_sinks.targets.mysql_errors import TLS_ERROR, error_of
+from oni_sinks.drivers.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.encryption import confirm_encryption
+from oni_sinks.drivers.json_text import joined_rows
+from oni_sinks.drivers.mysql_errors import TLS_ERROR, error_of
 
 _SSL_MODES = {
     None: "PREFERRED",

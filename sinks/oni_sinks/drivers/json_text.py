@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from oni_sinks.targets.base import Values
+from oni_sinks.drivers.base import Values
 
 
 def _number(value: Any) -> orjson.Fragment:

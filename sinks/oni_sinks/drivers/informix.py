@@ -12,7 +12,7 @@ from oni_shared.locales import codec_for
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.informix import Informix
 from oni_sinks.dialects.informix_values import SmartObject
-from oni_sinks.targets.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError, Values
 
 # Long enough to empty a large table. TCP keep-alive finds a dead server sooner.
 _READ_SECONDS = 3600

@@ -16,7 +16,7 @@ from orjson import JSONDecodeError, loads
 from oni_shared.envelope import Decoder, ForeignMessageError
 from oni_shared.errors import OniError
 from oni_shared.record import Body, Header, Mark, Op, Row
-from oni_sinks.stream.parts import BrokenPartsError, PartJoiner
+from oni_sinks.reading.parts import BrokenPartsError, PartJoiner
 
 RESET_ADVICE = (
     "Reload the target, or choose a start with `oni-sink TARGET reset` (docs/operations.md)."

@@ -9,7 +9,7 @@ from tempfile import NamedTemporaryFile
 
 from oni_shared.config.fields import TlsConfig
 from oni_shared.config.target import OdbcConfig
-from oni_sinks.targets.base import Fault, TargetError
+from oni_sinks.drivers.base import Fault, TargetError
 
 Attributes = dict[str, str]
 

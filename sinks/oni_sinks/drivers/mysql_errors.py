@@ -2,7 +2,7 @@
 
 import re
 
-from oni_sinks.targets.base import Fault, TargetError
+from oni_sinks.drivers.base import Fault, TargetError
 
 TLS_ERROR = 2026
 

@@ -16,8 +16,8 @@ from confluent_kafka import KafkaException
 from oni_shared.config import Config
 from oni_shared.kafka import error_of
 from oni_sinks.health import Health, Retention
-from oni_sinks.stream.admin import Admin
-from oni_sinks.stream.probe import Probe
+from oni_sinks.reading.admin import Admin
+from oni_sinks.reading.probe import Probe
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from oni_shared.config.kafka import KafkaConfig
 from oni_shared.envelope import Decoder, ForeignMessageError
 from oni_shared.kafka import REQUEST_SECONDS, consumer_settings
 from oni_shared.record import Header, Mark
-from oni_sinks.stream.merge import Place, read_mark
+from oni_sinks.reading.merge import Place, read_mark
 
 MARKER = "oni:1"
 """In an offset's metadata: a sink committed it. Kafka's own tools leave it out."""

@@ -18,9 +18,9 @@ from oni_shared.config import Config
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.kafka import consumer_settings, error_of, raise_if_hopeless
-from oni_sinks.stream.batches import Assignment, Batcher, Event, Reading
-from oni_sinks.stream.merge import RESET_ADVICE, Merger, Place
-from oni_sinks.stream.probe import marked_offsets
+from oni_sinks.reading.batches import Assignment, Batcher, Event, Reading
+from oni_sinks.reading.merge import RESET_ADVICE, Merger, Place
+from oni_sinks.reading.probe import marked_offsets
 
 log = logging.getLogger(__name__)
 

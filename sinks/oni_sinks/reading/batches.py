@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from oni_shared.errors import OniError
-from oni_sinks.stream.merge import Merger, Place, Segment
+from oni_sinks.reading.merge import Merger, Place, Segment
 
 _BATCH_BYTES = 4 * 2**20
 

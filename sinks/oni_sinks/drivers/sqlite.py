@@ -3,7 +3,7 @@
 import sqlite3
 
 from oni_sinks.dialects.sqlite import Sqlite
-from oni_sinks.targets.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import Fault, Target, TargetError
 
 _FAULTS = {
     sqlite3.SQLITE_BUSY: Fault.TRANSIENT,

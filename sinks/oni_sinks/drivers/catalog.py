@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.storage import Storage
-from oni_sinks.targets.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError, Values
 
 
 @dataclass(frozen=True, slots=True)

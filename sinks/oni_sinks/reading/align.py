@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from oni_shared.errors import OniError
-from oni_sinks.stream.merge import Place
-from oni_sinks.stream.probe import FoundMark, Probe
+from oni_sinks.reading.merge import Place
+from oni_sinks.reading.probe import FoundMark, Probe
 
 
 def align(probe: Probe, offsets: Mapping[int, int]) -> dict[int, Place]:

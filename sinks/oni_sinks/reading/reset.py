@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from oni_sinks.stream.align import align
-from oni_sinks.stream.merge import Place
-from oni_sinks.stream.probe import FoundMark, Probe
+from oni_sinks.reading.align import align
+from oni_sinks.reading.merge import Place
+from oni_sinks.reading.probe import FoundMark, Probe
 
 
 class Move(NamedTuple):

@@ -10,10 +10,10 @@ from oni_shared.errors import ConfigError
 from oni_shared.schema import Key
 from oni_sinks.dialects import dialect_named
 from oni_sinks.dialects.base import PARAM, TableName
-from oni_sinks.targets.base import Fault, Target, TargetError, Values
-from oni_sinks.targets.odbc_dsn import Dsn
-from oni_sinks.targets.odbc_engines import ENGINES, engine_of
-from oni_sinks.targets.odbc_errors import classify, native_code
+from oni_sinks.drivers.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.odbc_dsn import Dsn
+from oni_sinks.drivers.odbc_engines import ENGINES, engine_of
+from oni_sinks.drivers.odbc_errors import classify, native_code
 
 try:
     import pyodbc

@@ -12,10 +12,10 @@ from psycopg.conninfo import make_conninfo
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.postgres import Postgres
-from oni_sinks.targets import postgres_bulk as bulk
-from oni_sinks.targets.base import Fault, Target, TargetError, Values, fault_of_sqlstate
-from oni_sinks.targets.encryption import confirm_encryption
-from oni_sinks.targets.json_text import joined_rows
+from oni_sinks.drivers import postgres_bulk as bulk
+from oni_sinks.drivers.base import Fault, Target, TargetError, Values, fault_of_sqlstate
+from oni_sinks.drivers.encryption import confirm_encryption
+from oni_sinks.drivers.json_text import joined_rows
 
 # https://www.postgresql.org/docs/current/errcodes-appendix.html
 _FAULTS = {

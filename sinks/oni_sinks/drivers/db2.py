@@ -11,7 +11,7 @@ import ibm_db
 from oni_shared.errors import ConfigError, OniError
 from oni_sinks.dialects.db2 import Db2
 from oni_sinks.dialects.enterprise import LargeText
-from oni_sinks.targets.base import Fault, Target, TargetError, Values, fault_of_sqlstate
+from oni_sinks.drivers.base import Fault, Target, TargetError, Values, fault_of_sqlstate
 
 LOGIN_SECONDS = 10
 _ANSWER_SECONDS = 1800

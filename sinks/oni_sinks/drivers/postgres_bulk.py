@@ -7,7 +7,7 @@ from typing import Any
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.postgres import Postgres
-from oni_sinks.targets.json_text import joined_values
+from oni_sinks.drivers.json_text import joined_values
 
 _DIALECT = Postgres()
 _quote, _qualify = _DIALECT.quote, _DIALECT.qualify
