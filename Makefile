@@ -7,7 +7,7 @@ SYSTEM_PACKAGES := gcc libc6-dev python3-dev pkg-config libmariadb-dev \
 	unixodbc odbc-postgresql odbc-mariadb tdsodbc systemd
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qy
 
-.PHONY: test lint bench chaos demo system-packages
+.PHONY: test lint bench model chaos demo system-packages
 
 # The assignment stands alone so that a stack that fails to start fails the run.
 test: lint
@@ -23,6 +23,10 @@ lint: .venv/dev-installed
 bench: .venv/dev-installed
 	@addresses="$$($(BIN)/python scripts/stack up kafka postgres mariadb)" && eval "$$addresses" && \
 		$(BIN)/python -m benchmarks $(ARGS)
+
+model: .venv/dev-installed
+	addresses="$$($(BIN)/python scripts/stack up postgres mysql mariadb)" && eval "$$addresses" && \
+		$(BIN)/python -m tests.model $(ARGS)
 
 chaos: .venv/dev-installed
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -49,6 +49,13 @@ groups:
         annotations:
           summary: "{{ $labels.group }} cannot reach Kafka."
 
+      - alert: OniSinkStalled
+        expr: oni_sink_stalled == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} waits for a lock, or retries in vain. See its log."
+
       - alert: OniSinkBehind
         expr: max by (group) (oni_sink_consumer_lag_seconds) > 300
         for: 10m

@@ -22,7 +22,7 @@ from faust.app.base import BootStrategy
 from mode import Service
 
 from oni_shared.command import collect_garbage_rarely
-from oni_sinks.apply.applier import Applier
+from oni_sinks.applying.applier import Applier
 from oni_sinks.drivers.base import Target
 from oni_sinks.health import Health
 from oni_sinks.reading.batches import Event
@@ -50,6 +50,7 @@ class SinkApp(faust.App):
 
 class Sink:
     def __init__(self, target: Target, group: str, until_caught_up: bool) -> None:
+        self._target = target
         self._group = group
         self._http = target.config.monitoring.prometheus
         self._stopping = Flag()
@@ -63,7 +64,7 @@ class Sink:
         # Drivers and the consumer each keep to one thread.
         self._reading = ThreadPoolExecutor(1, "reader")
         self._applying = ThreadPoolExecutor(1, "applier")
-        self._watching = ThreadPoolExecutor(1, "watch")
+        self._watching = ThreadPoolExecutor(2, "watch")
 
     def monitored(self, port: int | None) -> AbstractContextManager[None]:
         """Serves metrics on this port, or else on the configured one. 0 is for none."""
@@ -112,7 +113,11 @@ class Sink:
                 await self._call(self._applying, self._applier.handle, event)
 
         app.service(Poller)
-        watched = asyncio.create_task(self._call(self._watching, self._watch.run))
+        patience = self._target.waited, self._target.config.sink.stall_seconds
+        watched = asyncio.gather(
+            self._call(self._watching, self._watch.run),
+            self._call(self._watching, self.health.watch_statements, *patience, self._stopping),
+        )
         await self._call(self._applying, self._applier.check)
         if not self._stopping.is_set():
             await app.start()

@@ -12,8 +12,16 @@ from oni_sinks.commands.common import TARGET_NAMES, anywhere, chosen_target, com
 from oni_sinks.commands.dead_letters import dead_letters
 from oni_sinks.commands.replay import replay
 from oni_sinks.commands.reset import reset
+from oni_sinks.commands.take_over import take_over
 
-_COMMANDS: tuple[click.Command, ...] = (accept_change, accept_gap, dead_letters, replay, reset)
+_COMMANDS: tuple[click.Command, ...] = (
+    accept_change,
+    accept_gap,
+    dead_letters,
+    replay,
+    reset,
+    take_over,
+)
 
 
 class _SinkGroup(click.Group):

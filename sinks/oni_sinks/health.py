@@ -1,7 +1,9 @@
 """How the sink is doing. Any thread may update it or read it."""
 
 import logging
+from collections.abc import Callable
 from datetime import UTC, datetime
+from threading import Event as Flag
 from threading import Lock
 from time import monotonic
 from typing import Any, NamedTuple
@@ -30,11 +32,21 @@ class Status(NamedTuple):
     target_outage: Outage | None = None
     kafka_outage: Outage | None = None
     retention: Retention = Retention()
+    failing: Outage | None = None
+    """The same work fails again and again."""
+    waiting: Outage | None = None
+    """A statement is unanswered."""
+
+    @property
+    def stall(self) -> Outage | None:
+        return self.failing or self.waiting
 
     @property
     def problems(self) -> list[str]:
         outages = ((self.target, self.target_outage), ("Kafka", self.kafka_outage))
         found = [f"{name} is offline {outage}. Retrying." for name, outage in outages if outage]
+        if self.stall and not self.target_outage:
+            found.append(f"Nothing has been applied to {self.target} {self.stall}.")
         return [*found, self.retention.warning] if self.retention.warning else found
 
     @property
@@ -56,6 +68,22 @@ class Health:
 
     def target_is_offline(self, reason: str) -> None:
         self._update(target_outage=_continued(self.status.target_outage, reason))
+
+    def is_stuck(self, reason: str) -> None:
+        self._update(failing=_continued(self.status.failing, reason))
+
+    def is_moving(self) -> None:
+        if self.status.failing:
+            self._update(failing=None)
+
+    def watch_statements(self, waited: Callable[[], float], seconds: int, stopping: Flag) -> None:
+        """Returns when the sink stops."""
+        reason = f"a statement has had no answer for {seconds} s, as when it waits for a lock"
+        while not stopping.wait(1):
+            if waited() > seconds:
+                self._update(waiting=_continued(self.status.waiting, reason))
+            elif self.status.waiting:
+                self._update(waiting=None)
 
     def kafka_is_up(self, retention: Retention) -> None:
         self._update(kafka_outage=None, retention=retention)
@@ -81,4 +109,4 @@ def _continued(outage: Outage | None, reason: str) -> Outage:
 
 def _kinds(status: Status) -> tuple[bool, ...]:
     left, warning = status.retention
-    return bool(status.target_outage), bool(status.kafka_outage), bool(warning), left == 0
+    return *map(bool, (status.target_outage, status.kafka_outage, status.stall, warning)), left == 0

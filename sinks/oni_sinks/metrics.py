@@ -24,7 +24,9 @@ class SinkMetrics:
         """Without the drivers' words, which name hosts and users. The log has those."""
         status = self._health.status
         outages = {status.target: status.target_outage, "Kafka": status.kafka_outage}
-        return [f"{name} is down." for name, outage in outages.items() if outage]
+        down = [f"{name} is down." for name, outage in outages.items() if outage]
+        is_stalled = status.stall and not status.target_outage
+        return [*down, "The sink is making no progress."] if is_stalled else down
 
     def collect(self) -> Iterator[Metric]:
         yield self._families.by(
@@ -37,6 +39,8 @@ class SinkMetrics:
         one, meter = self._families.one, self._meter
         is_up = self._health.status.target_outage is None
         yield one("gauge", "oni_sink_target_up", "0 while the target is away.", is_up)
+        is_stalled = self._health.status.stall is not None
+        yield one("gauge", "oni_sink_stalled", "1 while it waits or retries in vain.", is_stalled)
         yield one("counter", "oni_sink_applied_changes", "Changes committed.", meter.changes)
         yield one("gauge", "oni_sink_dead_letters", "Changes set aside.", meter.dead_letters)
         yield self._histogram(

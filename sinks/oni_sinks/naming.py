@@ -43,6 +43,14 @@ class Naming:
         fold = self._dialect.fold
         return TableName(fold(schema) if schema else self._default_schema, fold(table))
 
+    def may_fill(self, name: TableName) -> bool:
+        """False for a target table in which no source table can land, whatever its owner."""
+        sink, table = self._sink, name.name.lower()
+        if table in (new.rpartition(".")[2].lower() for new in sink.tables.rename.values()):
+            return True
+        schemas = {schema.lower() for schema in (self._default_schema, *sink.schemas.values())}
+        return name.schema.lower() in schemas and not _matches(sink.tables.exclude, "", table)
+
     def chosen_types(self, table: Table) -> dict[str, str]:
         """By column. They are the DBA's own SQL, and are used as written."""
         types = self._sink.types

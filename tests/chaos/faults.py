@@ -4,8 +4,10 @@ import random
 import signal
 from collections.abc import Callable
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from tests.chaos.load import KEYED
 from tests.chaos.parts import BATCH_RECORDS, PAST_THE_TIMEOUTS_SECONDS, TRANSACTION_TIMEOUT_SECONDS
 from tests.chaos.proxy import Fate
 
@@ -69,6 +71,12 @@ def long_transaction(capture, rng):
     freeze_producer(capture, rng)
 
 
+def reload_table(capture, rng):
+    """A table without a key would be locked, and the clerks do not wait."""
+    (request := capture.control / f"snapshot_{rng.choice(KEYED)}").touch()
+    capture.fleet.wait_until(lambda: not request.exists(), f"{request.name} to be served")
+
+
 def kill_sink(replica, rng):
     replica.fleet.kill(replica.sink)
     replica.sink = replica.start_sink()
@@ -120,13 +128,44 @@ def restart_database(replica, rng):
     replica.reconnect()
 
 
+def restore_database(replica, rng):
+    backup = replica.back_up()
+    replica.catch_up(beyond=rng.randint(1, 8))
+    replica.restore(backup)
+
+
+def reset_group(replica, rng):
+    """The sink may be killed while it reprocesses."""
+    replica.fleet.stop(replica.sink)
+    moment = datetime.now(UTC) - timedelta(seconds=rng.uniform(2, 40))
+
+    def has_reset():
+        options = "reset", "--to-datetime", moment.isoformat(), "--execute"
+        command = replica.start_sink(*options, may_exit=True)
+        replica.fleet.wait_until(command.has_exited, "a reset")
+        # Kafka may be down, or still count a sink that was killed.
+        return command.process.returncode == 0
+
+    replica.fleet.wait_until(has_reset, "Kafka to take a reset")
+    replica.sink = replica.start_sink()
+    if rng.random() < 0.5:
+        _wait_for_partitions(replica, replica.sink)
+        kill_sink(replica, rng)
+
+
 def restart_broker(broker, rng):
     broker.server.restart(crash=rng.random() < 0.5)
 
 
 # How often each is drawn, by the part that it strikes.
 _BROKER = {restart_broker: 1}
-_PRODUCER = {kill_producer: 9, freeze_producer: 5, second_producer: 4, long_transaction: 2}
+_PRODUCER = {
+    kill_producer: 9,
+    freeze_producer: 5,
+    second_producer: 4,
+    long_transaction: 2,
+    reload_table: 6,
+}
 _REPLICA = {
     kill_sink: 3,
     kill_sink_in_commit: 3,
@@ -136,6 +175,8 @@ _REPLICA = {
     lose_commit: 6,
     lose_commit_reply: 6,
     restart_database: 2,
+    restore_database: 3,
+    reset_group: 3,
 }
 KINDS = (*_BROKER, *_PRODUCER, *_REPLICA)
 

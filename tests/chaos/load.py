@@ -10,16 +10,24 @@ from typing import NamedTuple
 TABLES = {
     "accounts": {"id": "INT PRIMARY KEY", "holder": "VARCHAR(20)", "amount": "DECIMAL(12,2)"},
     "orders": {"id": "INT PRIMARY KEY", "note": "VARCHAR(20)", "amount": "DECIMAL(12,2)"},
+    "seats": {"id": "INT PRIMARY KEY", "ticket": "INT UNIQUE"},
+    "folders": {"id": "INT PRIMARY KEY", "note": "VARCHAR(20)"},
+    "files": {"id": "INT PRIMARY KEY", "folder": "INT REFERENCES folders ON DELETE CASCADE"},
+    "links": {"id": "INT PRIMARY KEY", "folder": "INT REFERENCES folders ON DELETE CASCADE"},
     "tags": {"branch": "INT", "label": "VARCHAR(20)"},
     "journal": {"note": "VARCHAR(20)", "amount": "DECIMAL(12,2)"},
     "archive": {"batch": "INT", "line": "INT"},
 }
 """The last two only grow and have no key, so nothing can hide a change applied twice."""
 JOURNAL_NOTE = "posted"
+KEYED = [table for table, columns in TABLES.items() if "id" in columns]
+CHILDREN = ("files", "links")
 
 _BRANCHES = 3
 _WORDS = ("café", "it's", "back\\slash", "plain", None)
 _MOST_ROWS = 12
+_SEATS = 40
+"""More than a Kafka transaction holds."""
 
 
 class Change(NamedTuple):
@@ -56,7 +64,7 @@ def _apply(rows, change):
 
 
 class Clerk:
-    """One source connection. Each statement changes one row."""
+    """One source connection."""
 
     def __init__(self, source, model):
         self._connection = source.connect(autocommit=False)
@@ -77,6 +85,19 @@ class Clerk:
         self._connection.execute(f"DELETE FROM {table} WHERE ROWID = ?", [self._find(table, row)])
         self.pending.append(Change(table, "delete", row, None))
 
+    def shift(self, table, column, step):
+        """One statement, whose rows pass through each other's values."""
+        place = list(TABLES[table]).index(column)
+        for row in self._in_log_order(table):
+            moved = (*row[:place], row[place] + step, *row[place + 1 :])
+            self.pending.append(Change(table, "update", row, moved))
+        self._connection.execute(f"UPDATE {table} SET {column} = {column} + {step}")
+
+    def delete_folder(self, row):
+        orphans = [(t, r) for t in CHILDREN for r in self._in_log_order(t) if r[1] == row[0]]
+        self.delete("folders", row)
+        self.pending += (Change(table, "delete", orphan, None) for table, orphan in orphans)
+
     def commit(self):
         self.insert("journal", (JOURNAL_NOTE, Decimal(len(self.pending))))
         self._model.commit(self._connection, self.pending)
@@ -93,6 +114,11 @@ class Clerk:
             if change.table == table:
                 _apply(rows, change)
         return list(rows.elements())
+
+    def _in_log_order(self, table):
+        listed = self._connection.query(f"SELECT id FROM {table} ORDER BY ROWID")
+        rows = {row[0]: row for row in self.visible(table)}
+        return [rows[id_] for (id_,) in listed]
 
     def _find(self, table, row):
         pairs = list(zip(TABLES[table], row, strict=True))
@@ -113,9 +139,13 @@ class Load:
         self._rng = random.Random(seed)
         self._clerks = [Clerk(source, self.model) for _ in range(_BRANCHES)]
         self._archivist = Clerk(source, self.model)
-        self._batches = count(1)
+        self._registrar = Clerk(source, self.model)
+        self._batches, self._ids = count(1), count(1)
 
     def step(self):
+        if self._rng.random() < 0.12:
+            self._register(self._registrar)
+            return
         branch = self._rng.randrange(_BRANCHES)
         clerk, chance = self._clerks[branch], self._rng.random()
         if clerk.pending and chance < 0.25:
@@ -132,6 +162,21 @@ class Load:
         for line in range(rows):
             self._archivist.insert("archive", (batch, line // 2))
         return self._archivist.commit
+
+    def _register(self, clerk):
+        """A transaction of key shifts and cascades."""
+        rng, folders = self._rng, clerk.visible("folders")
+        for seat in range(len(clerk.visible("seats")), _SEATS):
+            clerk.insert("seats", (seat, seat))
+        if rng.random() < 0.1:
+            clerk.shift("seats", rng.choice(("id", "ticket")), rng.choice((1, -1)))
+        folder = rng.randrange(4), rng.choice(_WORDS)
+        for old in (row for row in folders if row[0] == folder[0]):
+            clerk.delete_folder(old)
+        clerk.insert("folders", folder)
+        for _ in range(rng.choice((0, 1, 2, 2, 3, 3, 3, 3, 3, 30))):
+            clerk.insert(rng.choice(CHILDREN), (next(self._ids), folder[0]))
+        clerk.commit()
 
     def _change(self, clerk, branch, table):
         rng = self._rng

@@ -1,7 +1,7 @@
 """`oni-sink` with a planted fault: it commits the rows, and only then writes the checkpoint."""
 
-from oni_sinks.apply.checkpoint import Checkpoint
 from oni_sinks.cli import main
+from oni_sinks.state.checkpoint import Checkpoint
 
 _save = Checkpoint.save
 

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections import Counter
+from contextlib import closing, contextmanager
 
 import MySQLdb
 import psycopg
@@ -13,6 +14,7 @@ from tests.chaos.fleet import installed
 from tests.chaos.load import JOURNAL_NOTE, TABLES
 from tests.chaos.proxy import CommitProxy
 from tests.support.targets import TARGETS
+from tests.support.topics import decode
 
 PARTITIONS = 3
 TRANSACTION_TIMEOUT_SECONDS = 2
@@ -28,6 +30,12 @@ _CONNECT = {
     "mariadb": lambda **settings: MySQLdb.connect(**settings, charset="utf8mb4", autocommit=True),
 }
 TARGET_NAMES = tuple(_CONNECT)
+# `links` is on another partition than its parent, so on MariaDB one process must take all.
+_CASCADING = {"postgres": ["files"], "mariadb": ["files", "links"]}
+_NO_CHECKS = {
+    "postgres": "SET session_replication_role = replica",
+    "mariadb": "SET foreign_key_checks = 0",
+}
 
 
 def kafka_settings(brokers, topic):
@@ -35,6 +43,7 @@ def kafka_settings(brokers, topic):
         "brokers": brokers,
         "topic": topic,
         "partitions": PARTITIONS,
+        "table_groups": [["folders", "files"]],
         "batch_records": BATCH_RECORDS,
         "mark_interval_ms": 1000,
         "transaction_timeout_ms": TRANSACTION_TIMEOUT_SECONDS * 1000,
@@ -54,6 +63,9 @@ class Capture:
     def __init__(self, fleet, load, folder, source, kafka):
         self.fleet, self.load = fleet, load
         self._topic = kafka["topic"]
+        self.control = folder / "control"
+        self.control.mkdir()
+        source = source | {"control_dir": str(self.control), "snapshot_chunk_rows": 7}
         self._config = _write_config(
             folder / "producer.yml", source=source, target={"mode": "kafka", "kafka": kafka}
         )
@@ -86,7 +98,7 @@ class Capture:
         """The number of changes in the topic, by table."""
         with self._lock:
             for message in self._reader.consume(100_000, 0):
-                if message.error() is None and message.key():
+                if not message.error() and message.key() and decode(message.value())["commit_lsn"]:
                     self._published[message.key().decode().partition(".")[2]] += 1
             return self._published.copy()
 
@@ -105,6 +117,11 @@ class Replica:
         self.fleet, self.load, self.server = fleet, load, server
         self.name = server.name
         self._target = TARGETS[self.name](server.address, kafka["topic"])
+        self._target.query("CREATE TABLE seats (id INT PRIMARY KEY, ticket INT UNIQUE, own INT)")
+        self._target.query("CREATE TABLE folders (id INT PRIMARY KEY, note VARCHAR(20))")
+        for table in _CASCADING[self.name]:
+            parent = "FOREIGN KEY (folder) REFERENCES folders (id) ON DELETE CASCADE"
+            self._target.query(f"CREATE TABLE {table} (id INT PRIMARY KEY, folder INT, {parent})")
         self.proxy = CommitProxy(int(self._target.settings["port"]), JOURNAL_NOTE.encode())
         # The proxy has to read the statements.
         settings = self._target.settings | {"port": self.proxy.port, "tls": {"mode": "disable"}}
@@ -122,6 +139,33 @@ class Replica:
 
     def start_sink(self, *options, may_exit=False):
         return self.fleet.start(f"sink-{self.name}", *self._command, *options, may_exit=may_exit)
+
+    def back_up(self):
+        with self._sinks_held() as cursor:
+            backup = {}
+            for table in self._target.table_names():
+                cursor.execute(f"SELECT * FROM {table}")
+                backup[table] = cursor.fetchall()
+            return backup
+
+    def restore(self, backup):
+        """In one transaction, under the sink's open connection."""
+        with self._sinks_held() as cursor:
+            for table in self._target.table_names():
+                cursor.execute(f"DELETE FROM {table}")
+                if rows := backup.get(table):
+                    marks = ", ".join(["%s"] * len(rows[0]))
+                    cursor.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+
+    @contextmanager
+    def _sinks_held(self):
+        with closing(_CONNECT[self.name](**self._target.settings)) as connection:
+            cursor = connection.cursor()
+            for statement in (_NO_CHECKS[self.name], "BEGIN"):
+                cursor.execute(statement)
+            cursor.execute("SELECT 1 FROM oni_checkpoint ORDER BY partition_id FOR UPDATE")
+            yield cursor
+            cursor.execute("COMMIT")
 
     def reconnect(self):
         self._target.connection.close()

@@ -1,6 +1,7 @@
 """Holds the topic and the targets against the model."""
 
 import json
+from bisect import bisect
 from collections import defaultdict
 from decimal import Decimal
 from itertools import zip_longest
@@ -14,9 +15,11 @@ from tests.support.topics import decode
 def check_topic(messages, model):
     """Each committed change is there once, with its values, in its place in its transaction."""
     records = [decode(message.value()) for message in messages]
-    changes = [record for record in records if record["op"] != "mark"]
+    changes = [record for record in records if record["commit_lsn"]]
     changes.sort(key=lambda record: (record["seq"], record["index"]))
-    found = [(record["seq"], record["index"], _change(record)) for record in changes]
+    loads = {record["seq"] for record in records if record["load"] and not record["commit_lsn"]}
+    loads = sorted(loads)
+    found = [(r["seq"] - bisect(loads, r["seq"]), r["index"], _change(r)) for r in changes]
     expected = [
         (seq, index, change)
         for seq, transaction in enumerate(model.transactions, 1)

@@ -1,5 +1,8 @@
 """Dead letters, gaps and parted foreign keys, through the real commands."""
 
+import operator
+
+from tests.support.monitoring import free_ports, health, value
 from tests.support.topics import partition_of
 
 
@@ -53,7 +56,7 @@ def test_a_gap_stops_the_sink_until_it_is_accepted(pipeline):
     pipeline.assert_rows(table, (1,), (3,))
 
 
-def test_a_foreign_key_between_two_processes_is_named(pipeline):
+def test_one_process_takes_both_tables_that_a_foreign_key_joins(pipeline):
     pipeline.kafka["partitions"] = 2
     pipeline.target.query("CREATE TABLE a (id int PRIMARY KEY)")
     pipeline.target.query("CREATE TABLE d (id int PRIMARY KEY REFERENCES a)")
@@ -62,11 +65,32 @@ def test_a_foreign_key_between_two_processes_is_named(pipeline):
     pipeline.capture.insert(parent, (1,))
     pipeline.produce().succeeds()
     sinks = pipeline.follow(), pipeline.follow()
-    for sink in sinks:
-        sink.wait_until(lambda s=sink: "partitions [0] " in s.log or "[1]" in s.log, "its share")
-    sinks[0].wait_until(lambda: pipeline.target.rows(parent), "the parent")
-    pipeline.capture.insert(child, (1,))
+
+    def log():
+        return "".join(sink.log for sink in sinks)
+
+    sinks[0].wait_until(lambda: "partitions [] " in log(), "one to stand by")
+    with pipeline.capture.begin() as transaction:
+        transaction.delete(parent, (1,))
+        transaction.insert(parent, (2,))
+        transaction.insert(child, (2,))
     pipeline.produce().succeeds()
     sinks[0].wait_until(lambda: pipeline.target.rows(child), "the child")
-    logs = "".join(sink.log for sink in sinks)
-    assert "informix.d and informix.a in one of kafka.table_groups" in logs
+    assert "One process applies all partitions, because a foreign key joins public.a" in log()
+    sinks[0].wait_until(lambda: operator.eq(*pipeline.positions()), "both partitions' offsets")
+
+
+def test_a_sink_that_waits_for_a_lock_is_not_healthy(pipeline):
+    pipeline.sink["stall_seconds"] = 1
+    pipeline.target.query("CREATE TABLE t (id int PRIMARY KEY)")
+    table = pipeline.capture.table("t", {"id": "integer"}, ["id"])
+    pipeline.capture.insert(table, (1,))
+    pipeline.produce().succeeds()
+    [port] = free_ports(1)
+    with pipeline.target.connection.transaction():
+        pipeline.target.query("LOCK t")
+        sink = pipeline.start("oni-sink", "postgres", "--metrics-port", str(port))
+        sink.wait_until(lambda: "waits for a lock" in sink.log, "the warning")
+        assert (health(port)[0], value(port, "oni_sink_stalled")) == (503, 1)
+    sink.wait_until(lambda: health(port)[0] == 200, "its recovery")
+    assert "Healthy again" in sink.stop().log

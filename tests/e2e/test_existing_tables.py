@@ -90,12 +90,13 @@ def test_drift_or_a_constraint_stops_the_sink_until_the_target_is_put_right(pipe
     commit_lsn = tx.commit()
     pipeline.produce().succeeds()
 
-    for lsn, repair in repairs.items():
+    while repairs:
         before = pipeline.target.rows(stock)
-        pipeline.catch_up().fails("stock", f"{lsn:x}")
+        message = pipeline.catch_up().fails("stock", "row (id = ")
+        [lsn] = [lsn for lsn in repairs if f"{lsn:x}" in message]
         assert pipeline.target.rows(stock) == before
         pipeline.assert_not_past(commit_lsn)
-        query(repair)
+        query(repairs.pop(lsn))
     pipeline.catch_up().succeeds()
 
     pipeline.assert_rows(stock, (1, 10), (2, 20), (3, 30))

@@ -85,7 +85,7 @@ def test_a_sink_whose_partitions_were_claimed_is_fenced_before_kafka_tells_it(pi
     assert "Another process has claimed our partitions" in sink.stop().log
 
 
-def test_two_sinks_create_one_table(pipeline):
+def test_of_two_groups_that_create_one_table_the_first_keeps_it(pipeline):
     """Two groups, so that nothing but the target orders them."""
     item = pipeline.capture.table("item", {"id": "integer"}, key=["id"])
     pipeline.capture.insert(item, (1,), (2,))
@@ -100,5 +100,5 @@ def test_two_sinks_create_one_table(pipeline):
     first.process.send_signal(signal.SIGCONT)
 
     first.succeeds()
-    assert "another process created" in second.succeeds().log
+    second.fails("public.item is filled by group", "take-over")
     pipeline.assert_rows(item, (1,), (2,))

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from oni_sinks.apply.refusals import RefusedChangeError
+from oni_sinks.writing.refusals import RefusedChangeError
 from tests.support.capture import Capture
 from tests.support.fixtures import on_every_target
 from tests.support.ledger_workload import DDL, LedgerWorkload

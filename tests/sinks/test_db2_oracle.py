@@ -195,6 +195,20 @@ def test_db2_never_sends_a_clob_with_a_nul_as_bytes(monkeypatch):
     assert connection.rowcount == 4
 
 
+def test_a_db2_batch_that_fails_with_no_message_is_an_error(monkeypatch):
+    def fail(*_):
+        raise Exception("")
+
+    monkeypatch.setattr(ibm_db, "connect", lambda *_: None)
+    monkeypatch.setattr(ibm_db, "prepare", lambda *_: None)
+    monkeypatch.setattr(ibm_db, "num_rows", lambda _: 0)
+    monkeypatch.setattr(ibm_db, "execute_many", fail)
+    target = make_target("db2", Config(target={"db2": {"database": "d"}}))
+    target._cursor = db2._Connection("")
+    with pytest.raises(TargetError):
+        target.execute_many("INSERT", [[1], [2]])
+
+
 @pytest.mark.parametrize(
     ("column", "is_insert", "declared"),
     [

@@ -9,11 +9,11 @@ from sqlfluff.core import Linter
 
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
-from oni_sinks.apply import checkpoint, tables
 from oni_sinks.dialects import dialect_named
 from oni_sinks.dialects.base import PARAM, MisfitError, TableName
 from oni_sinks.dialects.values import converter
 from oni_sinks.rewrite.spelling import Speller
+from oni_sinks.state import checkpoint, fillers, registry
 from oni_tools.ddl_cli import ddl
 from tests.support.h2 import Refusal, run_in_h2
 from tests.support.statements import statements_of
@@ -141,7 +141,7 @@ def test_h2_runs_the_schema_the_cut_over_script_and_the_sinks_own_tables(dialect
     )
     assert "no index on (story): a column is a large object" in script
     steps = [text for text in re.sub("(?m)^--.*", "", script).split(";") if text.strip()]
-    own = (checkpoint.TABLE, tables.TABLE)
+    own = (checkpoint.TABLE, registry.TABLE, fillers.TABLE)
     steps += [dialect.create_table(TableName("", table.name), table) for table in own]
     orphan = """INSERT INTO "ORDER" ("N", "CODE") VALUES (1, 'x')"""
     *answers, (refusal,) = run(dialect, [(text, []) for text in (*steps, orphan)])
@@ -150,7 +150,7 @@ def test_h2_runs_the_schema_the_cut_over_script_and_the_sinks_own_tables(dialect
 
 
 def test_db2_keys_fit_an_index_and_are_never_nullable():
-    created = DB2.create_table(TableName("", "T"), tables.TABLE)
+    created = DB2.create_table(TableName("", "T"), registry.TABLE)
     assert sum(map(int, re.findall(r"VARCHAR\((\d+) OCTETS\) NOT NULL", created))) == 709
     nullable = Table("o", "t", (Column("k", parse_type("integer")),), configured_key=("k",))
     assert "UNIQUE" not in DB2.create_table(TableName("", "T"), nullable)

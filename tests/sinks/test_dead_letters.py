@@ -1,14 +1,11 @@
 """`sink.on_error`, and retrying what it sets aside."""
 
-from contextlib import closing, contextmanager
-
 import pytest
 
 from oni_shared.errors import OniError
-from oni_sinks.apply.letters import DeadLetters
-from oni_sinks.apply.refusals import RefusedChangeError
-from oni_sinks.apply.retry import Retrier
-from oni_sinks.drivers import make_target
+from oni_sinks.dead_letters.retry import Retrier
+from oni_sinks.dead_letters.store import LetterStore
+from oni_sinks.writing.refusals import RefusedChangeError
 from tests.support.fixtures import on, on_every_target
 
 TOO_LONG = "日本語 is too long"
@@ -22,22 +19,15 @@ def books(direct):
     return direct.capture.table("t", {"id": "integer", "v": "varchar(40,0)"}, ["id"])
 
 
-@contextmanager
-def connected(direct):
-    with closing(make_target(direct.target.name, direct.config)) as target:
-        target.connect()
-        yield target
-
-
 def letters(direct):
-    with connected(direct) as target:
-        rows = DeadLetters(target, "group").load()
+    with direct.connected() as target:
+        rows = LetterStore(target, "group").listed()
     return [(row["seq"], row["change_index"], bool(row["error_text"])) for row in rows]
 
 
 def retry(direct, seq):
-    with connected(direct) as target:
-        return Retrier(target, "group").retry("stream", seq)
+    with direct.connected() as target:
+        return Retrier(target, "group").retry("stream", seq)[seq]
 
 
 def widen(direct):

@@ -11,17 +11,18 @@ from oni_shared.config import Config
 from oni_shared.errors import ConfigError, OniError
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
-from oni_sinks.apply import checkpoint, tables
-from oni_sinks.apply.ledger import Ledger
-from oni_sinks.apply.refusals import RefusedChangeError
-from oni_sinks.apply.replica import Replica
-from oni_sinks.apply.rows import RowWriter
 from oni_sinks.dialects.base import PARAM, MisfitError, TableName
 from oni_sinks.dialects.informix import Informix
 from oni_sinks.dialects.informix_values import SmartObject
 from oni_sinks.dialects.values import converter, risks
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.drivers.base import Fault, TargetError
+from oni_sinks.planning.steps import Verb, Write
+from oni_sinks.state import checkpoint, registry
+from oni_sinks.state.ledger import Ledger
+from oni_sinks.writing.refusals import RefusedChangeError
+from oni_sinks.writing.replica import Replica
+from oni_sinks.writing.rows import RowWriter
 from tests.support.direct import Direct
 from tests.support.fixtures import on
 from tests.support.random_values import DATETIME_TYPES, interval_types
@@ -101,7 +102,8 @@ def test_large_objects_arrive_whole(sink, target):
     text, content = "日本語\n" * 20_000, bytes(range(256)) * 300
     rows = [(1, text, content, text, content), (2, "", b"", "", b""), (3, *[None] * 4)]
     images = [[b64encode(v).decode() if type(v) is bytes else v for v in row] for row in rows]
-    RowWriter(sink).insert(replica, [dict(zip(types, row, strict=True)) for row in images])
+    inserts = [(None, dict(zip(types, row, strict=True)), 0) for row in images]
+    RowWriter(sink).write(Write(Verb.INSERT, replica, inserts))
     sink.commit()
     assert target.rows(SimpleNamespace(name="t", columns=types)) == Counter(rows)
 
@@ -147,7 +149,7 @@ def test_the_source_is_refused_as_its_own_target():
 
 @on("informix")
 def test_the_keys_of_the_sinks_own_tables_fit_an_index_and_are_never_cut(sink):
-    for table in (checkpoint.TABLE, tables.TABLE):
+    for table in (checkpoint.TABLE, registry.TABLE):
         ledger = Ledger(sink, table, "g" * 97)
         ledger.ensure()
         columns = catalog.describe(sink, ledger.name).columns

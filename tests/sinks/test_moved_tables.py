@@ -1,33 +1,32 @@
 """A table that changes partition is never applied out of order by two processes."""
 
-from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from oni_shared.errors import OniError
-from oni_sinks.apply.checkpoint import Checkpoint
-from oni_sinks.apply.tables import Tables
-from oni_sinks.drivers import make_target
+from oni_sinks.dialects.base import TableName
 from oni_sinks.drivers.base import TargetError
 from oni_sinks.reading.merge import Place
+from oni_sinks.state.checkpoint import Checkpoint
+from oni_sinks.state.registry import Registry
 from tests.support.fixtures import on
 
 
 @on("sqlite")
 def test_the_new_owner_waits_for_the_old_and_the_old_never_comes_after(direct):
-    direct.capture.insert(direct.capture.table("t", {"id": "integer"}, ["id"]), (1,))
-    [[entry]] = direct.transactions()
-    with closing(make_target("sqlite", direct.config)) as target:
-        target.connect()
+    with direct.connected() as target:
         checkpoint = Checkpoint(target, "group", [0])
         checkpoint.ledger.ensure()
         checkpoint.claim()
+        checkpoint.load()
 
         def meet(partition, mark):
-            tables = Tables(target, "group")
-            tables.ledger.ensure()
-            tables.others_partitions = {1 - partition}
-            tables.replica(entry._replace(partition=partition, mark=mark))
+            registry = Registry(target, "group")
+            registry.ledger.ensure()
+            registry.others_partitions = {1 - partition}
+            entry = SimpleNamespace(partition=partition, mark=mark, header=SimpleNamespace(epoch=1))
+            registry.register(TableName("main", "t"), "informix.t", entry)
 
         meet(0, 1)
         with pytest.raises(TargetError, match="must finish first"):

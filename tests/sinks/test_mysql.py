@@ -7,10 +7,10 @@ import pytest
 
 from oni_shared.config import Config
 from oni_shared.errors import OniError
-from oni_sinks.apply.refusals import RefusedChangeError
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.drivers.base import Fault, TargetError
+from oni_sinks.writing.refusals import RefusedChangeError
 from tests.support.fixtures import on
 
 pytestmark = on("mysql", "mariadb")

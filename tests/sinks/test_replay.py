@@ -180,9 +180,8 @@ def test_keys_that_shift_over_rows_told_apart_only_by_a_large_object_lose_no_row
     replaying.run()
     shift = "UPDATE t SET id = {}, v = '{}' WHERE id = {}".format
     replaying.write(20, shift(2, "a", 1), shift(3, "b", 2))
-    with pytest.raises(OniError, match="duplicate key"):
-        replaying.run()
-    assert replaying.rows() == [(1, "a"), (2, "b")]
+    replaying.run()
+    assert replaying.rows() == [(2, "a"), (3, "b")]
 
 
 @on_both

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from oni_shared.errors import OniError
-from oni_sinks.apply import alter
-from oni_sinks.apply.alter_history import State
+from oni_sinks.schema_changes import alterations as alter
+from oni_sinks.schema_changes.history import State
 from tests.support.altering import Altering
 from tests.support.fixtures import on
 
@@ -182,8 +182,9 @@ class TestOnAnyTarget:
         rig.ask("acquire_t")
         rig.replicate()
         assert rig.target.query("SELECT DISTINCT shown FROM t") == [("x",)]
-        assert "hush" not in repr([rig.published, rig.position])
-        assert "secret" not in repr(rig.published)
+        with rig.serving() as (topic, _):
+            assert "hush" not in repr([topic.logs, rig.position])
+            assert "secret" not in repr(topic.logs)
 
     @pytest.mark.parametrize(
         "hiding", [{"columns": ["!v"]}, {"transform": [{"column": "v", "op": "hash"}]}]

@@ -2,10 +2,10 @@
 
 import pytest
 
+from oni_shared.envelope import Decoder
 from oni_shared.errors import OniError
-from oni_sinks.apply.refusals import RefusedChangeError
 from oni_sinks.drivers.base import Target
-from tests.support import direct as direct_module
+from oni_sinks.writing.refusals import RefusedChangeError
 from tests.support.fixtures import on, on_every_target, on_two_targets
 from tests.support.ledger_workload import DDL, LedgerWorkload
 from tests.support.workload import Workload
@@ -19,9 +19,14 @@ def statements_mode(direct):
 @pytest.fixture
 def publish(monkeypatch):
     """Sets fields of every record."""
+    decode = Decoder.decode
 
     def setting(**fields):
-        monkeypatch.setattr(direct_module, "Body", lambda **body: body | fields)
+        def altered(*arguments):
+            header, body = decode(*arguments)
+            return header, body if body["op"] == "mark" else body | fields
+
+        monkeypatch.setattr(Decoder, "decode", altered)
 
     return setting
 
@@ -128,6 +133,6 @@ def test_the_sql_decides_unless_the_change_came_in_parts(direct, publish):
     publish(sql="TRUNCATE TABLE t")
     with pytest.raises(RefusedChangeError, match="not the record's insert"):
         direct.apply()
-    publish(sql=None, detail='{"parts":2}')
+    publish(sql=None, detail='{"parts":0}')
     direct.apply()
     direct.assert_rows(table, [7], [2])

@@ -3,8 +3,8 @@
 import pytest
 
 from oni_shared.config.loader import load_config
-from oni_sinks.apply.refusals import RefusedChangeError
 from oni_sinks.dialects import dialect_named
+from oni_sinks.writing.refusals import RefusedChangeError
 from tests.support.fixtures import on
 
 COLUMNS = {"id": "integer", "note": "varchar(9,0)", "code": "char(3)"}

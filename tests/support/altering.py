@@ -1,7 +1,6 @@
 """Alters a table of the stand-in under a running source, and applies the stream in this process."""
 
 import time
-from contextlib import closing
 from dataclasses import asdict
 
 import orjson
@@ -10,9 +9,8 @@ from pydantic import TypeAdapter
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.sources import open_source
 from oni_producer.transaction import Position, Transaction
-from oni_sinks.apply.alter_history import History
-from oni_sinks.drivers import make_target
-from tests.support.direct import Direct, _entries
+from oni_sinks.schema_changes.history import History
+from tests.support.direct import Direct, kept
 
 
 class Altering(Direct):
@@ -51,7 +49,7 @@ class Altering(Direct):
         while not condition():
             assert time.monotonic() < deadline
             if isinstance(event := next(self._events), Transaction):
-                self.published.append(_entries(len(self.published) + 1, event))
+                self.published.append(kept(event))
                 self.position = event.after
             else:
                 self.position = event.position
@@ -79,7 +77,9 @@ class Altering(Direct):
         """Until the load is over, and all that has committed is published."""
         marker = len(self.published)
         self.run(f"INSERT INTO tick VALUES ({marker})")
-        self.until(lambda: any(e[0].body["table"] == "tick" for e in self.published[marker:]))
+        self.until(
+            lambda: any(next(t.changes()).table.name == "tick" for t in self.published[marker:])
+        )
         self.until(lambda: not (self.position.load and self.position.load.tables))
 
     def transactions(self):
@@ -90,8 +90,7 @@ class Altering(Direct):
         self.apply(batch=1, again_from=again_from)
 
     def accept(self, state):
-        with closing(make_target(self.target.name, self.config)) as target:
-            target.connect()
+        with self.connected() as target:
             target.begin()
             assert len(History(target, "group").decide(state)) == 1
             target.commit()
@@ -99,8 +98,8 @@ class Altering(Direct):
     @property
     def changes(self):
         """The details of the `ddl` records that say something."""
-        bodies = (entry.body for entries in self.published for entry in entries)
-        details = (orjson.loads(body["detail"]) for body in bodies if body["op"] == "ddl")
+        changes = (change for transaction in self.published for change in transaction.changes())
+        details = (orjson.loads(orjson.dumps(c.detail)) for c in changes if c.op == "ddl")
         return [detail for detail in details if detail["steps"] or detail["reload"]]
 
     def copy(self, table="t"):

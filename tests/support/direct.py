@@ -1,28 +1,31 @@
-"""Applies a capture to a real target in this process. Leaving Kafka out makes it far quicker."""
+"""Applies a capture to a real target in this process. A topic in memory makes it far quicker."""
 
-from contextlib import closing
+from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from oni_producer.sources import open_source
 from oni_producer.transaction import Transaction
 from oni_shared.config import Config
-from oni_shared.record import Body, Header, json_text, lsn_text
-from oni_shared.sqltext import StatementWriter
-from oni_sinks.apply.changes import Changes
-from oni_sinks.apply.refusals import Refusals
-from oni_sinks.apply.tables import Tables
 from oni_sinks.drivers import make_target
-from oni_sinks.reading.merge import Entry
 from tests.support.canonical import canonical_rows
 from tests.support.capture import Capture
+from tests.support.memory_kafka import MemoryTopic, SinkProcess
+
+
+def kept(transaction):
+    """With changes that can be read after the source has gone on."""
+    return replace(transaction, changes=list(transaction.changes()).__iter__)
 
 
 class Direct:
-    """Build on `capture`, adjust `source` and `sink`, then `apply`."""
+    """Build on `capture`, adjust `source`, `kafka` and `sink`, then `apply`."""
 
     def __init__(self, folder, target):
         self.target = target
         self.capture = Capture(folder / "capture")
         self.source = {"replay": str(self.capture.folder)}
+        self.kafka = {}
+        """The arguments of the `MemoryTopic`."""
         self.sink = {}
         self.settings = {}
         self.applied = 0
@@ -31,34 +34,45 @@ class Direct:
     @property
     def config(self):
         targets = {
-            "kafka": {"brokers": "unused", "topic": "t"},
+            "kafka": {"brokers": "unused", "topic": self.kafka.get("name", "t")},
             self.target.name: self.target.settings,
         }
-        return Config(source=self.source, sink=self.sink, target=targets, **self.settings)
+        sink = {"group": "group"} | self.sink
+        return Config(source=self.source, sink=sink, target=targets, **self.settings)
 
     def apply(self, batch=1000, again_from=None):
         """Applies what is new, `batch` source transactions at a time, or reprocesses."""
-        converge_until = 0
-        if again_from is not None:
-            converge_until, self.applied = self.applied, again_from
-        transactions = self.transactions()
+        with self.serving() as (topic, marks), closing(self.start_sink()) as sink:
+            if again_from is not None:
+                topic.reset(marks[again_from])
+                topic.visible_marks = marks[self.applied]
+                sink.step()
+                self.applied = again_from
+            while self.applied < len(marks) - 1:
+                reached = min(self.applied + batch, len(marks) - 1)
+                topic.visible_marks = marks[reached]
+                sink.drain()
+                self.applied = reached
+
+    @contextmanager
+    def serving(self):
+        """The topic, and its number of marks before the first transaction and after each."""
+        with MemoryTopic(**self.kafka).serving() as topic:
+            marks = [1]
+            for transaction in self.transactions():
+                topic.publisher.write(transaction)
+                topic.publisher.flush()
+                marks.append(len(topic.mark_ends))
+            yield topic, marks
+
+    def start_sink(self):
+        return SinkProcess(self.target.name, self.config)
+
+    @contextmanager
+    def connected(self):
         with closing(make_target(self.target.name, self.config)) as target:
             target.connect()
-            target.begin()
-            tables = Tables(target, "group")
-            tables.stream = "stream"
-            tables.ledger.ensure()
-            target.commit()
-            refusals = Refusals(self.config.sink.on_error, tables.letters)
-            changes = Changes(target, tables, refusals)
-            while due := transactions[self.applied : self.applied + batch]:
-                target.begin()
-                changes.apply([entry for entries in due for entry in entries], converge_until)
-                tables.save()
-                target.commit()
-                changes.report()
-                refusals.report()
-                self.applied += len(due)
+            yield target
 
     def assert_rows(self, table, *rows):
         assert self.target.rows(table) == canonical_rows(table, rows), table
@@ -71,27 +85,4 @@ class Direct:
         self.capture.save()
         with closing(open_source(self.config)) as source:
             events = source.read(source.first_position(0))
-            committed = (event for event in events if isinstance(event, Transaction))
-            return [_entries(seq, transaction) for seq, transaction in enumerate(committed, 1)]
-
-
-def _entries(seq, transaction):
-    """Each transaction stands before a mark of its own number."""
-    header = Header(1, "stores", 1, seq, transaction.count)
-    header = header._replace(overlap=bool(transaction.load), load=transaction.load)
-    entries = []
-    for index, (op, table, lsn, before, after, detail) in enumerate(transaction.changes()):
-        body = Body(
-            index=index,
-            lsn=lsn_text(lsn),
-            op=op.value,
-            owner=table.owner,
-            table=table.name,
-            before=None if before is None else json_text(before),
-            after=None if after is None else json_text(after),
-            schema=json_text(table.to_json()),
-            detail=detail and json_text(detail),
-            sql=StatementWriter(table).statement(op, before, after),
-        )
-        entries.append(Entry(seq, index, header, body, 0, index, seq))
-    return entries
+            return [kept(event) for event in events if isinstance(event, Transaction)]

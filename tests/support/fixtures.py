@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.direct import Direct
 from tests.support.pipeline import Pipeline
+from tests.support.scripted import Scripted
 from tests.support.targets import TARGETS
 
 
@@ -18,6 +19,7 @@ def on(*names):
 on_every_target = on(*TARGETS)
 # For what the engine does not bear on, where each run of a command costs seconds.
 on_two_targets = on("postgres", "sqlite")
+on_real_engines = on("postgres", "mysql", "mariadb", "sqlite")
 
 
 @pytest.fixture
@@ -41,3 +43,8 @@ def pipeline(tmp_path, unique_name, kafka_brokers, target):
 @pytest.fixture
 def direct(tmp_path, target):
     return Direct(tmp_path, target)
+
+
+@pytest.fixture
+def scripted(tmp_path, target):
+    return Scripted(tmp_path, target)

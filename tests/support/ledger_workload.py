@@ -17,9 +17,10 @@ class LedgerWorkload:
     def __init__(self, capture, seed, with_keyless=True):
         self._capture = capture
         self._rng = random.Random(seed)
-        self.account = capture.table("account", {"id": "integer", "code": "integer"}, ["id"])
+        columns = {"id": "integer", "code": "integer"}
+        self.account = capture.table("account", columns, ["id"], unique=[["code"]])
         columns = dict.fromkeys(("id", "account", "slot"), "integer")
-        self.posting = capture.table("posting", columns, ["id"])
+        self.posting = capture.table("posting", columns, ["id"], unique=[["slot"]])
         self.audit = capture.table("audit", {"account": "integer"})
         self._rows = {self.account: [], self.posting: [], self.audit: []}
         self._tables = list(self._rows)[: 3 if with_keyless else 2]

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from oni_producer.sources import open_source
 from oni_producer.transaction import Position, Transaction
 from oni_shared.informix.errors import InformixError
-from tests.support.direct import _entries
+from tests.support.direct import kept
 from tests.support.following import PATIENCE_SECONDS
 
 SHOP = {
@@ -96,7 +96,7 @@ class Loader:
     def step(self):
         event = next(self._events)
         if isinstance(event, Transaction):
-            self.transactions.append(_entries(len(self.transactions) + 1, event))
+            self.transactions.append(kept(event))
         self.position = event.after if isinstance(event, Transaction) else event.position
         self.checkpoints.append(self.position)
         return event
@@ -112,11 +112,11 @@ class Loader:
         """Until the load is over, and the stream has all that is committed."""
         with closing(self.database.connect()) as connection:
             connection.execute("INSERT INTO keyless VALUES (?, 'end')", [len(self.transactions)])
-        last = f'"a":{len(self.transactions)},"b":"end"'
+        last = {"a": len(self.transactions), "b": "end"}
         return self.until(
             lambda: (
                 not self.position.load
-                and any(last in (body["after"] or "") for body in self.records("insert"))
+                and any(last.items() <= change.after.items() for change in self.records("insert"))
             )
         )
 
@@ -126,11 +126,11 @@ class Loader:
         return self
 
     def records(self, op, table=None):
-        bodies = (entry.body for entries in self.transactions for entry in entries)
-        return [body for body in bodies if body["op"] == op and table in (None, body["table"])]
+        changes = (change for each in self.transactions for change in each.changes())
+        return [c for c in changes if c.op == op and table in (None, c.table.name)]
 
     def begun(self):
-        return [body["table"] for body in self.records("load_begin")]
+        return [change.table.name for change in self.records("load_begin")]
 
     def close(self):
         if self._source is not None:

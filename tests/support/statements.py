@@ -91,8 +91,6 @@ def _row_statements(dialect, table):
     return {
         "insert": dialect.insert(table, columns),
         "update": dialect.update(table, columns[1:], by_key),
-        "upsert": dialect.upsert(table, columns, key),
-        "upsert of a key alone": dialect.upsert(table, key, key),
         "any row": dialect.any_row(table, dialect.matching(key, nulls=columns[1:2])),
         "update one of equals": dialect.update(table, columns[1:], one),
         "delete one of equals": dialect.delete(table, one),

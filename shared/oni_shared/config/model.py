@@ -23,6 +23,7 @@ class SinkConfig(Section):
     group: Annotated[str, Field(max_length=200)] = ""
     create_tables: bool = True
     wait_for_load: bool = False
+    replace_existing: bool = False
     tables: SinkTablesConfig = SinkTablesConfig()
     schemas: dict[str, str] = Field(default_factory=dict)
     types: dict[str, str] = Field(default_factory=dict)
@@ -36,6 +37,7 @@ class SinkConfig(Section):
     batch_records: PositiveInt = 10_000
     session_timeout_ms: Annotated[int, Field(ge=1000)] = 10_000
     idle_transaction_seconds: PositiveInt = 60
+    stall_seconds: PositiveInt = 30
     ignore_messages: Annotated[
         tuple[Annotated[str, Field(pattern=r"^\d+:\d+$")], ...], OneOrMany
     ] = ()

@@ -18,8 +18,8 @@ def accept_change(by_hand: bool) -> None:
       oni-sink postgres accept-change --by-hand
     """
     with chosen_target() as (target, group):
-        from oni_sinks.apply.alter import described
-        from oni_sinks.apply.alter_history import History, State
+        from oni_sinks.schema_changes.alterations import described
+        from oni_sinks.schema_changes.history import History, State
 
         target.connect()
         target.begin()

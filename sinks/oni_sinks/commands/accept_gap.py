@@ -18,11 +18,11 @@ def accept_gap() -> None:
       oni-sink postgres accept-gap
     """
     with chosen_target() as (target, group):
-        from oni_sinks.apply.checkpoint import Checkpoint
+        from oni_sinks.state.checkpoint import Checkpoint
 
         target.connect()
         target.begin()
-        seq = Checkpoint(target, group, ()).accept_gap()
+        seq = Checkpoint(target, group).accept_gap()
         if seq is None:
             raise OniError(f"No sink of group {group} has stopped at a gap. Nothing was changed.")
         target.commit()

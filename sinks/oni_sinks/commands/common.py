@@ -42,7 +42,9 @@ def common_options(command: _Command) -> _Command:
 
 
 @contextmanager
-def chosen_target(with_kafka: bool = True) -> Iterator[tuple["Target", str]]:
+def chosen_target(
+    with_kafka: bool = True, needs_broker: bool = True
+) -> Iterator[tuple["Target", str]]:
     """The target, not yet connected, and its consumer group. An error ends the command."""
     with reporting_errors(given("verbose")):
         from oni_shared.config import load_config
@@ -58,6 +60,6 @@ def chosen_target(with_kafka: bool = True) -> Iterator[tuple["Target", str]]:
             raise ConfigError(f"Name the target: oni-sink {' | '.join(TARGET_NAMES)}")
         with closing(make_target(name, config)) as target:
             group = config.sink.group or f"oni-sink-{name}"
-            if with_kafka:
+            if with_kafka and needs_broker:
                 check_login(config.kafka, group)
             yield target, group

@@ -11,7 +11,7 @@ from oni_shared.errors import OniError
 from oni_sinks.commands.common import chosen_target, common_options
 
 if TYPE_CHECKING:
-    from oni_sinks.apply.letters import DeadLetters
+    from oni_sinks.dead_letters.store import LetterStore
     from oni_sinks.drivers.base import Target
 
 _Transactions = dict[tuple[str, int], list[dict[str, Any]]]
@@ -23,15 +23,15 @@ _every = click.option("--all", "every", is_flag=True, help="Every transaction, o
 @contextmanager
 def _letters(
     numbers: Sequence[int] = (),
-) -> Iterator[tuple["Target", str, "DeadLetters", _Transactions]]:
+) -> Iterator[tuple["Target", str, "LetterStore", _Transactions]]:
     with chosen_target() as (target, group):
-        from oni_sinks.apply.letters import DeadLetters
+        from oni_sinks.dead_letters.store import LetterStore
 
         target.connect()
         target.begin()
-        letters = DeadLetters(target, group)
+        letters = LetterStore(target, group)
         found: _Transactions = {}
-        for row in letters.load():
+        for row in letters.listed():
             if not numbers or row["seq"] in numbers:
                 found.setdefault((row["stream_id"], row["seq"]), []).append(row)
         target.commit()
@@ -94,9 +94,9 @@ def show(number: int) -> None:
       oni-sink postgres dead-letters show 1041
     """
     with _letters([number]) as (_, _, letters, _):
-        from oni_sinks.apply.letters import entry_of
+        from oni_sinks.dead_letters.store import entry_of
 
-        for row in letters.ledger.select(seq=number):
+        for row in letters.read(seq=number):
             entry = entry_of(row)
             click.echo(f"{row['op']} of {row['source_table']}, {entry}")
             notes = {
@@ -123,18 +123,16 @@ def retry(numbers: tuple[int, ...], every: bool) -> None:
     """
     _require_choice(numbers, every)
     with _letters(numbers) as (target, group, _, transactions):
-        from oni_sinks.apply.refusals import RefusedChangeError
-        from oni_sinks.apply.retry import Retrier
+        from oni_sinks.dead_letters.retry import Outcome, Retrier
 
-        retrier, failures = Retrier(target, group), 0
-        for stream, seq in transactions:
-            try:
-                applied, superseded = retrier.retry(stream, seq)
-            except RefusedChangeError as error:
-                failures += 1
-                click.echo(f"{seq}: still refused, at {error.entry}: {error.reason}.")
-            else:
+        failures = 0
+        for seq, outcome in Retrier(target, group).retry_each(transactions):
+            if isinstance(outcome, Outcome):
+                applied, superseded = outcome
                 click.echo(f"{seq}: {applied} applied, {superseded} left out for newer rows.")
+            else:
+                failures += 1
+                click.echo(f"{seq}: still refused, at {outcome.entry}: {outcome.reason}.")
         if failures:
             raise OniError(f"{failures} of {len(transactions)} transactions stay set aside.")
 
@@ -152,7 +150,7 @@ def drop(numbers: tuple[int, ...], every: bool) -> None:
     """
     _require_choice(numbers, every)
     with _letters(numbers) as (target, _, letters, transactions):
-        from oni_sinks.apply.letters import LetterId
+        from oni_sinks.dead_letters.store import LetterId
 
         ids = [LetterId.of(row) for rows in transactions.values() for row in rows]
         target.begin()

@@ -29,9 +29,15 @@ class TableName(NamedTuple):
 
 @dataclass(frozen=True)
 class CatalogQueries:
-    """Each but the first binds a schema and a table name, at its two question marks."""
+    """Each but the first two binds a schema and a table name, at its two question marks."""
 
     default_schema: str
+    foreign_keys: str
+    """A row for each column of each enforced foreign key in the database.
+
+    Its name; the child's schema and name; the parent's; the rules for a delete and an update, in
+    the standard's words; the parent's column; the child's.
+    """
     columns: str
     """In order: name, type, is an identity, is computed. No rows if there is no such table.
 
@@ -39,14 +45,10 @@ class CatalogQueries:
     """
     unique_keys: str
     """Index name, column name."""
-    parents: str
-    """Schema and name of each table that this one's foreign keys refer to."""
-    children: str
-    """A row for each foreign key that refers to this table."""
     triggers: str
     """A row for each trigger, or the like, that sees this table's changes."""
-    cannot_roll_back: str = ""
-    """The name of the table's storage engine, if that has no transactions."""
+    unsafe_storage: str = ""
+    """What sort of table it is, if that does not roll back or does not outlast a crash."""
 
 
 class Dialect:
@@ -59,7 +61,13 @@ class Dialect:
     """That limit is in bytes of UTF-8, not in characters."""
     longest_key: ClassVar[int] = 0
     """In bytes, where an index cannot hold the keys of the sink's own tables; else 0."""
+    ignores_name_case: ClassVar[bool] = False
+    """Even in a quoted name."""
     transactional_ddl: ClassVar[bool] = True
+    safe_storage: ClassVar[str] = "Make it an ordinary, logged table"
+    """The remedy for what `unsafe_storage` finds."""
+    nulls_are_distinct: ClassVar[bool] = False
+    """A unique key takes any number of rows that have a NULL in it."""
     holds_nul: ClassVar[bool] = True
     """Text may hold the character U+0000."""
     holds_empty_text: ClassVar[bool] = True
@@ -137,6 +145,9 @@ class Dialect:
     suspend_foreign_keys: ClassVar[tuple[str, str] | None] = None
     """The statements that suspend and restore them for this session alone."""
     suspend_needs: ClassVar[str] = ""
+    suspension_silences_triggers: ClassVar[bool] = False
+    enforces_foreign_keys: ClassVar[bool] = True
+    """False where the sink's session neither checks them nor carries out their actions."""
     insert_override: ClassVar[str] = ""
     """The clause that lets an INSERT name an identity column."""
 
@@ -248,19 +259,12 @@ class Dialect:
         """A condition that holds for just one of the rows that `where` finds."""
         raise NotImplementedError
 
-    def upsert(self, table: TableName, columns: Sequence[str], key: Key) -> str | None:
-        """Binds `columns`. None where the engine has no such statement."""
+    def some_of_equals(self, table: TableName, where: str, count: int) -> str | None:
+        """The same for so many of them. None where the engine takes them one at a time."""
         return None
 
     def any_row(self, table: TableName, where: str = "1 = 1") -> str:
         return f"SELECT 1 FROM {self.qualify(table)} WHERE {where} FETCH FIRST 1 ROWS ONLY"
-
-
-def on_conflict_update(dialect: Dialect, table: TableName, columns: Sequence[str], key: Key) -> str:
-    others = [dialect.quote(name) for name in columns if name not in key]
-    assignments = ", ".join(f"{name} = EXCLUDED.{name}" for name in others)
-    action = f"UPDATE SET {assignments}" if others else "NOTHING"
-    return f"{dialect.insert(table, columns)} ON CONFLICT ({dialect.column_list(key)}) DO {action}"
 
 
 def sort_of(type_: ColumnType) -> str:

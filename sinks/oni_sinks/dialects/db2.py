@@ -43,8 +43,6 @@ _LARGE_TEXT = replace(stored.TEXT, is_large=True)
 
 
 class Db2(Enterprise):
-    """It has no upsert here: a MERGE would need a CAST for each parameter, and a CAST can cut."""
-
     name = "db2"
     catalog = CatalogQueries(
         default_schema="SELECT CURRENT SCHEMA FROM SYSIBM.SYSDUMMY1",
@@ -70,8 +68,16 @@ class Db2(Enterprise):
             JOIN SYSCAT.INDEXCOLUSE c ON c.INDSCHEMA = i.INDSCHEMA AND c.INDNAME = i.INDNAME
             WHERE i.TABSCHEMA = ? AND i.TABNAME = ?
               AND i.UNIQUERULE IN ('P', 'U') AND c.COLORDER <> 'I'""",
-        parents=f"SELECT RTRIM(REFTABSCHEMA), REFTABNAME FROM SYSCAT.REFERENCES WHERE {_TABLE}",
-        children="SELECT 1 FROM SYSCAT.REFERENCES WHERE REFTABSCHEMA = ? AND REFTABNAME = ?",
+        # No update cascades here.
+        foreign_keys="""
+            SELECT r.CONSTNAME, RTRIM(r.TABSCHEMA), r.TABNAME, RTRIM(r.REFTABSCHEMA), r.REFTABNAME,
+              CASE r.DELETERULE WHEN 'C' THEN 'CASCADE' WHEN 'N' THEN 'SET NULL' END,
+              'NO ACTION', p.COLNAME, c.COLNAME
+            FROM SYSCAT.REFERENCES r
+            JOIN SYSCAT.KEYCOLUSE c ON c.TABSCHEMA = r.TABSCHEMA AND c.TABNAME = r.TABNAME
+              AND c.CONSTNAME = r.CONSTNAME
+            JOIN SYSCAT.KEYCOLUSE p ON p.TABSCHEMA = r.REFTABSCHEMA AND p.TABNAME = r.REFTABNAME
+              AND p.CONSTNAME = r.REFKEYNAME AND p.COLSEQ = c.COLSEQ""",
         triggers=f"SELECT 1 FROM SYSCAT.TRIGGERS WHERE {_TABLE}",
     )
 

@@ -16,6 +16,9 @@ from oni_sinks.dialects.storage import UNKNOWN, Storage
 
 _TABLE = "(SELECT tabid FROM informix.systables WHERE owner = ? AND tabname = ?)"
 _INDEX_PARTS = ", ".join(f"ABS(i.part{number})" for number in range(1, 17))
+_PAIRED_PARTS = " OR ".join(
+    f"(cc.colno = ABS(ci.part{n}) AND pc.colno = ABS(pi.part{n}))" for n in range(1, 17)
+)
 _LONGEST_ROW = 32767
 _LONGEST_VARCHAR = 255
 _LONGEST_LVARCHAR = 32739
@@ -35,11 +38,22 @@ class Informix(Dialect):
             WHERE i.tabid = {_TABLE} AND i.idxtype = 'U' AND c.colno IN ({_INDEX_PARTS})
               AND NOT EXISTS (SELECT 1 FROM informix.sysobjstate s WHERE s.tabid = i.tabid
                 AND s.objtype = 'I' AND s.name = i.idxname AND s.state = 'D')""",
-        parents=f"""
-            SELECT TRIM(p.owner), p.tabname FROM informix.sysconstraints c
-            JOIN informix.sysreferences r ON r.constrid = c.constrid
-            JOIN informix.systables p ON p.tabid = r.ptabid WHERE c.tabid = {_TABLE}""",
-        children=f"SELECT 1 FROM informix.sysreferences WHERE ptabid = {_TABLE}",
+        foreign_keys=f"""
+            SELECT k.constrid, TRIM(ct.owner), ct.tabname, TRIM(pt.owner), pt.tabname,
+              CASE WHEN r.delrule = 'C' THEN 'CASCADE' ELSE 'NO ACTION' END, 'NO ACTION',
+              pc.colname, cc.colname
+            FROM informix.sysreferences r
+            JOIN informix.sysconstraints k ON k.constrid = r.constrid
+            JOIN informix.sysconstraints p ON p.constrid = r.primary
+            JOIN informix.systables ct ON ct.tabid = k.tabid
+            JOIN informix.systables pt ON pt.tabid = p.tabid
+            JOIN informix.sysindexes ci ON ci.tabid = k.tabid AND ci.idxname = k.idxname
+            JOIN informix.sysindexes pi ON pi.tabid = p.tabid AND pi.idxname = p.idxname
+            JOIN informix.syscolumns cc ON cc.tabid = k.tabid
+            JOIN informix.syscolumns pc ON pc.tabid = p.tabid WHERE {_PAIRED_PARTS}""",
+        unsafe_storage=f"""
+            SELECT 'RAW' FROM informix.systables
+            WHERE tabid = {_TABLE} AND MOD(flags, 32) >= 16""",
         triggers=f"SELECT 1 FROM informix.systriggers WHERE event <> 'S' AND tabid = {_TABLE}",
     )
 

@@ -47,12 +47,17 @@ class Ingres(Dialect):
             SELECT TRIM(i.index_name), TRIM(c.column_name) FROM iiindexes i
             JOIN iiindex_columns c ON c.index_name = i.index_name AND c.index_owner = i.index_owner
             WHERE i.base_owner = ? AND i.base_name = ? AND i.unique_rule = 'U'""",
-        parents="""
-            SELECT TRIM(unique_schema_name), TRIM(unique_table_name) FROM iiref_constraints
-            WHERE ref_schema_name = ? AND ref_table_name = ?""",
-        children="""
-            SELECT 1 FROM iiref_constraints
-            WHERE unique_schema_name = ? AND unique_table_name = ?""",
+        # Only a constraint's text has its rules, so any of them is taken to cascade.
+        foreign_keys="""
+            SELECT r.ref_constraint_name, TRIM(c.schema_name), TRIM(c.table_name),
+              TRIM(p.schema_name), TRIM(p.table_name), 'CASCADE', 'CASCADE',
+              TRIM(p.column_name), TRIM(c.column_name)
+            FROM iiref_constraints r
+            JOIN iikeys c ON c.schema_name = r.ref_schema_name
+              AND c.constraint_name = r.ref_constraint_name
+            JOIN iikeys p ON p.schema_name = r.unique_schema_name
+              AND p.constraint_name = r.unique_constraint_name
+              AND p.key_position = c.key_position""",
         triggers="SELECT 1 FROM iirules WHERE rule_owner = ? AND table_name = ?",
     )
 

@@ -63,10 +63,18 @@ class Mssql(Dialect):
             JOIN sys.index_columns AS k ON k.object_id = i.object_id AND k.index_id = i.index_id
             WHERE i.object_id = {_TABLE} AND i.is_unique = 1 AND i.has_filter = 0
               AND i.is_disabled = 0 AND k.key_ordinal > 0""",
-        parents=f"""
-            SELECT OBJECT_SCHEMA_NAME(referenced_object_id), OBJECT_NAME(referenced_object_id)
-            FROM sys.foreign_keys WHERE parent_object_id = {_TABLE}""",
-        children=f"SELECT 1 FROM sys.foreign_keys WHERE referenced_object_id = {_TABLE}",
+        foreign_keys="""
+            SELECT k.name, OBJECT_SCHEMA_NAME(k.parent_object_id), OBJECT_NAME(k.parent_object_id),
+              OBJECT_SCHEMA_NAME(k.referenced_object_id), OBJECT_NAME(k.referenced_object_id),
+              REPLACE(k.delete_referential_action_desc, '_', ' '),
+              REPLACE(k.update_referential_action_desc, '_', ' '),
+              COL_NAME(c.referenced_object_id, c.referenced_column_id),
+              COL_NAME(c.parent_object_id, c.parent_column_id)
+            FROM sys.foreign_keys AS k
+            JOIN sys.foreign_key_columns AS c ON c.constraint_object_id = k.object_id
+            WHERE k.is_disabled = 0""",
+        unsafe_storage=f"""
+            SELECT durability_desc FROM sys.tables WHERE object_id = {_TABLE} AND durability = 1""",
         # A temporal table's history sees each change too.
         triggers=f"""
             SELECT 1 FROM sys.tables AS t WHERE t.object_id = {_TABLE} AND (t.temporal_type = 2

@@ -1,5 +1,6 @@
 """MySQL 8.0.17 and later, on InnoDB."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from decimal import Decimal
@@ -7,7 +8,7 @@ from typing import ClassVar
 
 from oni_shared.errors import OniError
 from oni_shared.schema import Table
-from oni_shared.types import ColumnType, Family
+from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
 from oni_sinks.dialects.base import (
     PARAM,
@@ -23,6 +24,8 @@ from oni_sinks.dialects.storage import Storage
 
 _TABLE = "table_schema = ? AND table_name = ?"
 _ESCAPES = str.maketrans({"'": "''", "\\": "\\\\", "\0": "\\0", "\r": "\\r", "\x1a": "\\Z"})
+_MEMBERS = re.compile(r"(enum|set)\((.*)\)", re.IGNORECASE | re.DOTALL)
+_MEMBER = re.compile(r"'((?:[^']|'')*)'")
 _SIZES = {"tiny": 2**8 - 1, "": 2**16 - 1, "medium": 2**24 - 1, "long": None}
 _INTEGER_BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
 
@@ -63,8 +66,6 @@ def table_options_in(collation: str) -> str:
 
 
 class Mysql(Dialect):
-    """It has no `upsert`: ON DUPLICATE KEY fires on any unique key, so it can hit another row."""
-
     name = "mysql"
     catalog = CatalogQueries(
         default_schema="SELECT DATABASE()",
@@ -77,18 +78,22 @@ class Mysql(Dialect):
         unique_keys=f"""
             SELECT index_name, COALESCE(column_name, '') FROM information_schema.statistics
             WHERE {_TABLE} AND non_unique = 0""",
-        parents=f"""
-            SELECT referenced_table_schema, referenced_table_name
-            FROM information_schema.key_column_usage
-            WHERE {_TABLE} AND referenced_table_name IS NOT NULL""",
-        children="""
-            SELECT 1 FROM information_schema.referential_constraints
-            WHERE unique_constraint_schema = ? AND referenced_table_name = ?""",
+        foreign_keys="""
+            SELECT k.constraint_name, k.table_schema, k.table_name, k.referenced_table_schema,
+              k.referenced_table_name, r.delete_rule, r.update_rule, k.referenced_column_name,
+              k.column_name
+            FROM information_schema.key_column_usage k
+            LEFT JOIN information_schema.referential_constraints r
+              ON r.constraint_schema = k.constraint_schema AND r.table_name = k.table_name
+              AND r.constraint_name = k.constraint_name
+            WHERE k.referenced_table_name IS NOT NULL AND k.table_schema NOT IN
+              ('information_schema', 'mysql', 'performance_schema', 'sys')""",
         triggers="""
             SELECT 1 FROM information_schema.triggers
             WHERE event_object_schema = ? AND event_object_table = ?""",
-        cannot_roll_back=f"""
-            SELECT engine FROM information_schema.tables WHERE {_TABLE} AND engine IN
+        unsafe_storage=f"""
+            SELECT CONCAT('stored in ', engine) FROM information_schema.tables
+            WHERE {_TABLE} AND engine IN
               (SELECT engine FROM information_schema.engines WHERE transactions = 'NO')""",
     )
 
@@ -96,6 +101,8 @@ class Mysql(Dialect):
     longest_name = 64
     counts_name_bytes = False
     transactional_ddl = False
+    safe_storage = "Move it to an engine with transactions, such as InnoDB"
+    nulls_are_distinct = True
     exact_collation: ClassVar[str] = "utf8mb4_0900_bin"
     """Unlike utf8mb4_bin, it also minds trailing blanks."""
     largest_scale: ClassVar[int] = 30
@@ -114,6 +121,8 @@ class Mysql(Dialect):
         **dict.fromkeys(("datetime", "timestamp"), replace(stored.TIMESTAMP, scale=0)),
         "time": replace(stored.TIME, scale=0),
         "float": stored.SINGLE,
+        # It reads 1 to 99 as years near 2000.
+        "year": replace(stored.INTEGER, choices=tuple(map(str, (0, *range(1901, 2156))))),
         "binary": replace(stored.BINARY, padded=True),
     }
 
@@ -172,6 +181,11 @@ class Mysql(Dialect):
         return f"KEY ({self._folded_list(tuple(columns))})" if columns else None
 
     def storage(self, spelling: str) -> Storage:
+        if listed := _MEMBERS.match(spelling):
+            # It would take another case, a member's number, or for a SET another order.
+            members = (text.replace("''", "'") for text in _MEMBER.findall(listed[2]))
+            is_set = listed[1].lower() == "set"
+            return replace(stored.TEXT, choices=tuple(members), combines_choices=is_set)
         type_, _, collation = spelling.lower().partition(" collate ")
         storage = super().storage(type_)
         if storage.family is not Family.TEXT or not collation:
@@ -192,6 +206,8 @@ class Mysql(Dialect):
             return Decimal
         if storage.family is Family.FLOAT:
             return finite_single if storage.precision == 32 else finite
+        if storage.family is Family.DATETIME and storage.first is Unit.HOUR:
+            return lambda text: _with_scale(text, storage.scale or 0)
         if storage.family is Family.BINARY and storage.padded:
             return lambda value: _filling(value, storage.length)
         return None
@@ -210,6 +226,9 @@ class Mysql(Dialect):
     def one_of_equals(self, table: TableName, where: str) -> str:
         return f"{where} LIMIT 1"
 
+    def some_of_equals(self, table: TableName, where: str, count: int) -> str:
+        return f"{where} LIMIT {count:d}"
+
     def any_row(self, table: TableName, where: str = "1 = 1") -> str:
         return f"SELECT 1 FROM {self.qualify(table)} WHERE {where} LIMIT 1"
 
@@ -218,3 +237,9 @@ def _filling(value: bytes, length: int | None) -> bytes:
     if len(value) != length:
         raise MisfitError("would pad the value with zeros")
     return value
+
+
+def _with_scale(time: str, scale: int) -> str:
+    """In a join, MySQL compares a TIME with a given one as text."""
+    whole, _, fraction = time.partition(".")
+    return f"{whole}.{fraction.ljust(scale, '0')[:scale]}".rstrip(".")

@@ -1,13 +1,12 @@
 """Oracle 12.2 and later. No statement here has run on a real one."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
 
-from oni_shared.schema import Key, Table
+from oni_shared.schema import Table
 from oni_shared.temporal import interval_amount
 from oni_shared.types import ColumnType, Family, Kind, Unit
 from oni_sinks.dialects import storage as stored
@@ -43,9 +42,6 @@ _CHARACTER_SETS = {
     "WE8MSWIN1252": "cp1252",
 }
 _IS_NULL = "would store an empty value as NULL"
-_FOREIGN_KEYS = """all_constraints c
-    JOIN all_constraints p ON p.owner = c.r_owner AND p.constraint_name = c.r_constraint_name
-    WHERE c.constraint_type = 'R' AND c.status = 'ENABLED'"""
 
 
 class Oracle(Enterprise):
@@ -84,10 +80,17 @@ class Oracle(Enterprise):
               JOIN all_cons_columns c ON c.owner = k.owner AND c.constraint_name = k.constraint_name
               WHERE k.constraint_type IN ('P', 'U') AND k.status = 'ENABLED')
             WHERE owner = ? AND table_name = ?""",
-        parents=f"""
-            SELECT p.owner, p.table_name FROM {_FOREIGN_KEYS}
-              AND c.owner = ? AND c.table_name = ?""",
-        children=f"SELECT 1 FROM {_FOREIGN_KEYS} AND p.owner = ? AND p.table_name = ?",
+        foreign_keys="""
+            SELECT k.constraint_name, c.owner, c.table_name, p.owner, p.table_name,
+              k.delete_rule, 'NO ACTION' AS update_rule, p.column_name, c.column_name
+            FROM all_constraints k
+            JOIN all_cons_columns c ON c.owner = k.owner AND c.constraint_name = k.constraint_name
+            JOIN all_cons_columns p ON p.owner = k.r_owner
+              AND p.constraint_name = k.r_constraint_name AND p.position = c.position
+            WHERE k.constraint_type = 'R' AND k.status = 'ENABLED'""",
+        unsafe_storage="""
+            SELECT 'temporary' FROM all_tables
+            WHERE owner = ? AND table_name = ? AND temporary = 'Y'""",
         triggers="""
             SELECT 1 FROM all_triggers
             WHERE table_owner = ? AND table_name = ? AND status = 'ENABLED'""",
@@ -160,6 +163,7 @@ class Oracle(Enterprise):
         "ALTER SESSION SET NLS_COMP = 'BINARY'",
     )
     begin = ("SET CONSTRAINTS ALL DEFERRED",)
+    check_deferred = ("SET CONSTRAINTS ALL IMMEDIATE", *begin)
     release = ""
 
     def column_type(self, type_: ColumnType) -> str:
@@ -226,17 +230,8 @@ class Oracle(Enterprise):
     def one_of_equals(self, table: TableName, where: str) -> str:
         return f"({where}) AND ROWNUM = 1"
 
-    def upsert(self, table: TableName, columns: Sequence[str], key: Key) -> str:
-        bound = ", ".join(f"{PARAM} AS {self.quote(name)}" for name in columns)
-        pairs = {name: f"t.{self.quote(name)} = s.{self.quote(name)}" for name in columns}
-        others = ", ".join(pair for name, pair in pairs.items() if name not in key)
-        update = f"WHEN MATCHED THEN UPDATE SET {others} " if others else ""
-        values = ", ".join(f"s.{self.quote(name)}" for name in columns)
-        return (
-            f"MERGE INTO {self.qualify(table)} t USING (SELECT {bound} FROM dual) s "
-            f"ON ({' AND '.join(pairs[name] for name in key)}) {update}"
-            f"WHEN NOT MATCHED THEN INSERT ({self.column_list(columns)}) VALUES ({values})"
-        )
+    def some_of_equals(self, table: TableName, where: str, count: int) -> str:
+        return f"({where}) AND ROWNUM <= {count:d}"
 
 
 def _number(value: int | str, digits: int) -> Decimal:

@@ -1,24 +1,25 @@
 """PostgreSQL 12 and later."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from oni_shared.schema import Key
 from oni_shared.temporal import interval_amount
 from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
 from oni_sinks.dialects.base import (
+    PARAM,
     CatalogQueries,
     Converter,
     Dialect,
     MisfitError,
     TableName,
-    on_conflict_update,
 )
 from oni_sinks.dialects.storage import Storage
 
 _TABLE = """(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = ? AND c.relname = ? AND c.relkind IN ('r', 'p', 'v', 'f'))"""
+_TREE = f"""WITH root (id) AS {_TABLE},
+    tree (id) AS (SELECT id FROM root UNION SELECT relid FROM root, pg_partition_tree(id))"""
+_RULES = "WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT' END"
 
 
 class Postgres(Dialect):
@@ -28,12 +29,17 @@ class Postgres(Dialect):
         # A domain holds what its base type does.
         columns=f"""
             WITH RECURSIVE typed AS (
-              SELECT attnum, attname, atttypid, atttypmod, attidentity, attgenerated
+              SELECT attnum, attname, atttypid, atttypmod, attidentity, attgenerated, attcollation
               FROM pg_attribute WHERE attrelid = {_TABLE} AND attnum > 0 AND NOT attisdropped
               UNION ALL
-              SELECT attnum, attname, typbasetype, typtypmod, attidentity, attgenerated
+              SELECT attnum, attname, typbasetype, typtypmod, attidentity, attgenerated,
+                attcollation
               FROM typed JOIN pg_type ON oid = atttypid AND typtype = 'd')
-            SELECT attname, format_type(atttypid, atttypmod),
+            SELECT attname, format_type(atttypid, atttypmod)
+              || COALESCE((SELECT ' COLLATE ' || collname FROM pg_collation c
+                WHERE c.oid = attcollation AND NOT collisdeterministic), '')
+              || CASE WHEN typname = 'timestamptz'
+                THEN ' IN ' || current_setting('TimeZone') ELSE '' END,
               (attidentity = 'a')::int, (attgenerated <> '')::int
             FROM typed JOIN pg_type ON oid = atttypid AND typtype <> 'd' ORDER BY attnum""",
         unique_keys=f"""
@@ -42,21 +48,29 @@ class Postgres(Dialect):
               AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
             WHERE indrelid = {_TABLE} AND indisunique AND indisvalid
               AND indpred IS NULL AND indexprs IS NULL""",
-        parents=f"""
-            SELECT s.nspname, p.relname FROM pg_constraint
-            JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace s ON s.oid = p.relnamespace
-            WHERE contype = 'f' AND conrelid = {_TABLE}""",
-        children=f"SELECT 1 FROM pg_constraint WHERE contype = 'f' AND confrelid = {_TABLE}",
-        triggers=f"""
-            WITH root (id) AS {_TABLE},
-            tree (id) AS (SELECT id FROM root UNION SELECT relid FROM root, pg_partition_tree(id))
+        foreign_keys=f"""
+            SELECT k.conname, cs.nspname, c.relname, ps.nspname, p.relname,
+              CASE confdeltype {_RULES}, CASE confupdtype {_RULES}, pa.attname, ca.attname
+            FROM pg_constraint k
+            CROSS JOIN unnest(conkey, confkey) AS pair (own, referenced)
+            JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace cs ON cs.oid = c.relnamespace
+            JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace ps ON ps.oid = p.relnamespace
+            JOIN pg_attribute ca ON ca.attrelid = conrelid AND ca.attnum = own
+            JOIN pg_attribute pa ON pa.attrelid = confrelid AND pa.attnum = referenced
+            WHERE contype = 'f' AND conparentid = 0""",
+        triggers=f"""{_TREE}
             SELECT 1 FROM pg_trigger JOIN tree ON id = tgrelid
             WHERE NOT tgisinternal AND tgenabled <> 'D'
             UNION ALL SELECT 1 FROM pg_rewrite JOIN tree ON id = ev_class""",
+        unsafe_storage=f"""{_TREE}
+            SELECT 'UNLOGGED' FROM pg_class JOIN tree ON id = oid
+            WHERE relkind = 'r' AND relpersistence = 'u'""",
     )
 
     # The server would cut a longer name without an error.
     longest_name = 63
+    safe_storage = "Run ALTER TABLE ... SET LOGGED"
+    nulls_are_distinct = True
     holds_nul = False
     types = {
         **Dialect.types,
@@ -71,6 +85,7 @@ class Postgres(Dialect):
         **stored.STANDARD_TYPES,
         "bpchar": stored.PADDED_TEXT,
         "bytea": stored.BINARY,
+        "citext": replace(stored.TEXT, folds=True),
         "money": replace(stored.DECIMAL, scale=2),
         "name": replace(stored.TEXT, length=63),
         '"char"': replace(stored.TEXT, length=1),
@@ -99,7 +114,19 @@ class Postgres(Dialect):
         "SET LOCAL session_replication_role = DEFAULT",
     )
     suspend_needs = "GRANT SET ON PARAMETER session_replication_role (before version 15: superuser)"
+    suspension_silences_triggers = True
     insert_override = "OVERRIDING SYSTEM VALUE "
+
+    def storage(self, spelling: str) -> Storage:
+        """The catalog names a collation only if it takes different texts for equal."""
+        type_, _, zone = spelling.partition(" IN ")
+        type_, _, collation = type_.partition(" COLLATE ")
+        storage = super().storage(type_)
+        return replace(storage, zone=zone or None, folds=storage.folds or bool(collation))
+
+    def exactly_equals(self, column: str, storage: Storage) -> str:
+        equals, exact = self.matching([column]), f"CAST({self.quote(column)} AS text)"
+        return f'{equals} AND {exact} COLLATE "C" = {PARAM}' if storage.folds else equals
 
     def adapter(self, source: ColumnType, storage: Storage) -> Converter | None:
         if not (source.family is storage.family is Family.INTERVAL):
@@ -121,8 +148,9 @@ class Postgres(Dialect):
         first = f"SELECT tableoid, ctid FROM {self.qualify(table)} WHERE {where} LIMIT 1"
         return f"(tableoid, ctid) = ({first})"
 
-    def upsert(self, table: TableName, columns: Sequence[str], key: Key) -> str:
-        return on_conflict_update(self, table, columns, key)
+    def some_of_equals(self, table: TableName, where: str, count: int) -> str:
+        some = f"SELECT tableoid, ctid FROM {self.qualify(table)} WHERE {where} LIMIT {count:d}"
+        return f"(tableoid, ctid) IN ({some})"
 
 
 def _month_interval(months: int) -> str:

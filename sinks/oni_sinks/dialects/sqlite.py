@@ -1,15 +1,13 @@
 """SQLite, the embedded target. It has no exact decimal or temporal type, so those stay text."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
-from oni_shared.schema import Key
 from oni_sinks.dialects import storage as stored
 from oni_sinks.dialects.base import (
     CatalogQueries,
     Dialect,
     MisfitError,
     TableName,
-    on_conflict_update,
 )
 from oni_sinks.dialects.storage import Storage
 
@@ -22,8 +20,13 @@ class Sqlite(Dialect):
     name = "sqlite"
     catalog = CatalogQueries(
         default_schema="SELECT 'main'",
-        columns=f"""{_TABLE} SELECT name, type, 0, hidden > 1
-            FROM wanted, pragma_table_xinfo(tab) ORDER BY cid""",
+        # Only an index shows a column's collation.
+        columns=f"""{_TABLE} SELECT c.name, c.type || COALESCE((
+                SELECT ' COLLATE ' || x.coll
+                FROM pragma_index_list(tab) i, pragma_index_xinfo(i.name) x
+                WHERE x.key AND x.name = c.name AND upper(x.coll) <> 'BINARY'), ''),
+              0, hidden > 1
+            FROM wanted, pragma_table_xinfo(tab) c ORDER BY c.cid""",
         unique_keys=f"""{_TABLE}
             SELECT '', name FROM wanted, pragma_table_info(tab) WHERE pk
             UNION ALL
@@ -31,16 +34,20 @@ class Sqlite(Dialect):
             FROM wanted, pragma_index_list(tab) i, pragma_index_info(i.name) c
             WHERE i."unique" AND NOT i.partial AND i.origin <> 'pk'
               AND NOT EXISTS (SELECT 1 FROM pragma_index_info(i.name) WHERE cid < 0)""",
-        parents=f"""{_TABLE} SELECT db, lower("table")
-            FROM wanted, pragma_foreign_key_list(tab)""",
-        children=f"""{_TABLE} SELECT 1
-            FROM wanted, sqlite_master m, pragma_foreign_key_list(m.name) f
-            WHERE m.sql LIKE '%references%' AND f."table" = tab COLLATE NOCASE""",
+        foreign_keys="""
+            SELECT f.id, 'main', lower(m.name), 'main', lower(f."table"), f.on_delete, f.on_update,
+              lower(COALESCE(f."to",
+                (SELECT name FROM pragma_table_info(f."table") WHERE pk = f.seq + 1), '')),
+              lower(f."from")
+            FROM sqlite_master m, pragma_foreign_key_list(m.name) f
+            WHERE m.type = 'table' AND m.sql LIKE '%references%'""",
         triggers=f"""{_TABLE} SELECT 1 FROM wanted, sqlite_master
             WHERE type = 'trigger' AND tbl_name = tab COLLATE NOCASE""",
     )
 
     longest_name = 1024
+    ignores_name_case = True
+    nulls_are_distinct = True
     types = {
         **dict.fromkeys(Dialect.types, "TEXT"),
         **dict.fromkeys(("int16", "int32", "boolean"), "INT"),
@@ -68,16 +75,17 @@ class Sqlite(Dialect):
         "retype": "",
     }
     begin = ("BEGIN IMMEDIATE",)
-    # A connection that has not turned foreign keys on does not check them.
+    # They stay off, since no transaction could suspend them.
+    enforces_foreign_keys = False
     suspend_foreign_keys = ("", "")
 
     def storage(self, spelling: str) -> Storage:
         """By the rules of column affinity: https://www.sqlite.org/datatype3.html, section 3.1."""
-        declared = spelling.upper()
+        declared, _, collation = spelling.upper().partition(" COLLATE ")
         if "INT" in declared and "INTERVAL" not in declared:
             return stored.BIGINT
         if any(word in declared for word in ("CHAR", "CLOB", "TEXT")):
-            return stored.TEXT
+            return replace(stored.TEXT, folds=bool(collation))
         if not declared or any(word in declared for word in ("BLOB", "DATE", "TIME", "INTERVAL")):
             return stored.UNKNOWN
         return stored.DOUBLE
@@ -88,13 +96,17 @@ class Sqlite(Dialect):
         return " || char(0) || ".join(map(super().string_literal, text.split("\0")))
 
     def exactly_equals(self, column: str, storage: Storage) -> str:
-        return self.matching([column]) + " COLLATE BINARY"
+        equals = self.matching([column])
+        exact = f"{equals} COLLATE BINARY"
+        # The first comparison can use the column's index.
+        return f"{equals} AND {exact}" if storage.folds else exact
 
     def one_of_equals(self, table: TableName, where: str) -> str:
         return f"_rowid_ = (SELECT _rowid_ FROM {self.qualify(table)} WHERE {where} LIMIT 1)"
 
-    def upsert(self, table: TableName, columns: Sequence[str], key: Key) -> str:
-        return on_conflict_update(self, table, columns, key)
+    def some_of_equals(self, table: TableName, where: str, count: int) -> str:
+        some = f"SELECT _rowid_ FROM {self.qualify(table)} WHERE {where} LIMIT {count:d}"
+        return f"_rowid_ IN ({some})"
 
     def any_row(self, table: TableName, where: str = "1 = 1") -> str:
         return f"SELECT 1 FROM {self.qualify(table)} WHERE {where} LIMIT 1"

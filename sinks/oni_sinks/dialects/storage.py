@@ -27,6 +27,12 @@ class Storage:
     """Digits of a decimal, or bits of a float or a signed integer."""
     scale: int | None = None
     """Digits after the point; None without a limit."""
+    choices: tuple[str, ...] = ()
+    """The only values that it keeps as they are given, if there are few."""
+    combines_choices: bool = False
+    """It also keeps any list of them, in their order and parted by commas."""
+    zone: str | None = None
+    """The time zone in which it reads a date and time, to store an instant."""
     first: Unit = Unit.YEAR
     last: Unit = Unit.FRACTION
 

@@ -1,12 +1,15 @@
 """Turns an image's value into the one to bind, and refuses what its column would round or cut."""
 
 import math
+import re
 from base64 import b64decode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from oni_shared.temporal import interval_amount, missing_fields
 from oni_shared.types import INTEGER_BITS, MOMENTS, NUMBERS, ColumnType, Family, Kind, Unit
@@ -14,6 +17,7 @@ from oni_sinks.dialects.base import Converter, Dialect, MisfitError
 from oni_sinks.dialects.floats import as_single
 from oni_sinks.dialects.storage import Storage
 
+_FIXED_OFFSET = re.compile(r"UTC|GMT|(<[^>]*>|[A-Za-z]*)[-+]?[\d:.]+")
 _INTERVAL_STEPS = {
     Unit.YEAR: 12,
     Unit.MONTH: 1,
@@ -80,6 +84,15 @@ def _steps(source: ColumnType, storage: Storage) -> Iterator[Converter]:
         raise MisfitError("holds another sort of value")
     elif family is Family.INTERVAL:
         yield from _interval_check(source, storage)
+    if storage.choices:
+        yield _Refusal(partial(_is_no_choice, storage), "would not keep the value as it is")
+
+
+def _is_no_choice(storage: Storage, value: Any) -> bool:
+    if not storage.combines_choices:
+        return str(value) not in storage.choices
+    given = value.split(",") if value else []
+    return given != [choice for choice in storage.choices if choice in given]
 
 
 def _length_check(source: ColumnType, storage: Storage) -> Iterator[Converter]:
@@ -185,9 +198,11 @@ def _moment_steps(source: ColumnType, storage: Storage) -> Iterator[Converter]:
     if source.family is Family.DATE:
         if storage.family is Family.DATETIME:
             yield lambda text: text + " 00:00:00"
+            yield from _zone_check(storage)
         return
     if rest := missing_fields(source):
         yield lambda text: text + rest
+    yield from _zone_check(storage)
     if storage.family is Family.DATE:
         yield _Refusal(lambda text: text[10:].strip(" 0:."), "would drop the time of day")
         yield lambda text: text[:10]
@@ -195,6 +210,23 @@ def _moment_steps(source: ColumnType, storage: Storage) -> Iterator[Converter]:
         yield _Refusal(
             lambda text: text.partition(".")[2][scale:].strip("0"), "would round the seconds"
         )
+
+
+def _zone_check(storage: Storage) -> Iterator[Converter]:
+    if storage.zone is None or _FIXED_OFFSET.fullmatch(storage.zone):
+        return
+    try:
+        zone = ZoneInfo(storage.zone)
+    except (ZoneInfoNotFoundError, ValueError):
+        raise MisfitError("is read in a time zone whose rules oni does not know") from None
+
+    def is_skipped(text: str) -> bool:
+        # In a gap the first reading has the offset from before it, which is the smaller.
+        moment = datetime.fromisoformat(text)
+        before, after = zone.utcoffset(moment), zone.utcoffset(moment.replace(fold=1))
+        return before is not None and after is not None and before < after
+
+    yield _Refusal(is_skipped, "would move the value, since the clocks skip it in that zone")
 
 
 def _interval_check(source: ColumnType, storage: Storage) -> Iterator[Converter]:

@@ -1,9 +1,10 @@
 """The contract of a target, and what any DB-API driver does the same way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
+from time import monotonic
 from typing import Any, ClassVar, Self
 
 from oni_shared.config import Config
@@ -29,9 +30,14 @@ class Fault(Enum):
 
 
 class TargetError(OniError):
-    def __init__(self, fault: Fault, message: str) -> None:
+    def __init__(self, fault: Fault, message: str, is_foreign_key: bool = False) -> None:
         super().__init__(" ".join(message.split()).rstrip("."))
         self.fault = fault
+        self.is_foreign_key = is_foreign_key
+        """The cause is a missing parent, or a child that is still there."""
+
+
+FOREIGN_KEY_STATES = ("23001", "23503", "23504")
 
 
 def fault_of_sqlstate(sqlstate: str) -> Fault:
@@ -54,6 +60,7 @@ class Target(ABC):
         self.config = config
         self._connection: Any = None
         self._cursor: Any = None
+        self._asked_at: float | None = None
 
     @abstractmethod
     def _connect(self) -> Any:
@@ -65,6 +72,11 @@ class Target(ABC):
     def charset_fault(self) -> str | None:
         """Reads the session's character set back. Says what is wrong unless it is Unicode."""
         return None
+
+    def waited(self) -> float:
+        """Seconds since the call that is still unanswered began. Any thread may ask."""
+        asked_at = self._asked_at
+        return 0 if asked_at is None else monotonic() - asked_at
 
     def can_send(self, text: str) -> bool:
         """Whether the driver carries this text unharmed inside a statement."""
@@ -82,10 +94,13 @@ class Target(ABC):
 
     @contextmanager
     def _driver(self) -> Iterator[None]:
+        self._asked_at = monotonic()
         try:
             yield
         except self.driver_errors as error:
             raise self._classify(error) from None
+        finally:
+            self._asked_at = None
 
     def connect(self) -> None:
         self.close()
@@ -138,19 +153,9 @@ class Target(ABC):
             raise
         self.execute(self.dialect.release.format(name))
 
-    def refusal(self, work: Callable[[], None], checks_deferred: bool = True) -> str | None:
-        """Does the work. If it fails on its data, undoes it and says why."""
-        try:
-            with self.savepoint():
-                work()
-                if checks_deferred:
-                    for statement in self.dialect.check_deferred:
-                        self.execute(statement)
-        except TargetError as error:
-            if error.fault is not Fault.DATA:
-                raise
-            return str(error)
-        return None
+    def check_deferred(self) -> None:
+        for statement in self.dialect.check_deferred:
+            self.execute(statement)
 
     def execute(self, statement: str, values: Values = ()) -> int:
         """Returns the number of rows matched. An empty statement does nothing."""
@@ -193,8 +198,18 @@ class Target(ABC):
         """Surrounds inserts into a table with an identity column."""
         yield
 
-    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> None:
-        self.execute_many(self.dialect.insert(table, columns), rows)
+    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int:
+        """Like every write, it returns the number of rows that the target says it wrote."""
+        return self.execute_many(self.dialect.insert(table, columns), rows)
+
+    def find_rows(
+        self, table: TableName, key: Key, rows: Sequence[Values], shown: Key
+    ) -> list[Values] | None:
+        """For each key that the table has: its place in `rows`, then the `shown` columns.
+
+        None if the engine has no one statement for it.
+        """
+        return None
 
     def update_rows(self, table: TableName, columns: Key, key: Key, rows: Sequence[Values]) -> int:
         """Each row is its new values, then its key. The keys are distinct, and none is NULL."""

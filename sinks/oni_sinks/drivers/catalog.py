@@ -1,35 +1,12 @@
 """Reads a target table's definition, and creates a table that is missing."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
-from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.layout import Action, ForeignKey, ForeignKeys, Layout, TargetColumn
 from oni_sinks.drivers.base import Fault, Target, TargetError, Values
 
-
-@dataclass(frozen=True, slots=True)
-class TargetColumn:
-    name: str
-    spelling: str
-    storage: Storage
-    is_identity: bool
-    is_computed: bool
-
-
-@dataclass(frozen=True)
-class Layout:
-    name: TableName
-    columns: tuple[TargetColumn, ...]
-    unique_keys: tuple[Key, ...]
-    parents: frozenset[TableName]
-    has_children: bool
-    has_triggers: bool
-
-    @property
-    def has_foreign_keys(self) -> bool:
-        return self.has_children or bool(self.parents)
+_ACTIONS = {action.value: action for action in Action}
 
 
 def default_schema(target: Target) -> str:
@@ -44,21 +21,35 @@ def _ask(target: Target, query: str, name: TableName) -> list[Values]:
 
 
 def _columns(target: Target, name: TableName) -> list[Values]:
-    query = target.dialect.catalog.cannot_roll_back
-    if query and (engines := _ask(target, query, name)):
+    queries = target.dialect.catalog
+    if queries.unsafe_storage and (kinds := _ask(target, queries.unsafe_storage, name)):
         raise TargetError(
             Fault.CONFIGURATION,
-            f"{name} is stored in {engines[0][0]}, which cannot roll back, so a crash could "
-            "repeat or lose changes. Move it to an engine with transactions, such as InnoDB",
+            f"{name} is {str(kinds[0][0]).rstrip()}, so a crash could lose or repeat its changes "
+            f"while the checkpoint stays. {target.dialect.safe_storage}",
         )
-    return _ask(target, target.dialect.catalog.columns, name)
+    return _ask(target, queries.columns, name)
 
 
 def exists(target: Target, name: TableName) -> bool:
     return bool(_columns(target, name))
 
 
-def describe(target: Target, name: TableName) -> Layout | None:
+def foreign_keys(target: Target) -> ForeignKeys:
+    pairs = defaultdict(list)
+    for *constraint, referenced, column in target.query(target.dialect.catalog.foreign_keys):
+        pairs[*constraint].append((referenced, column))
+    keys = []
+    for (_, *names, on_delete, on_update), found in pairs.items():
+        referenced, columns = zip(*sorted(found), strict=True)
+        child, parent = TableName(*names[:2]), TableName(*names[2:])
+        actions = (_ACTIONS.get(str(rule).rstrip()) for rule in (on_delete, on_update))
+        keys.append(ForeignKey(child, columns, parent, referenced, *actions))
+    return ForeignKeys(keys, target.dialect.ignores_name_case)
+
+
+def describe(target: Target, name: TableName, keys: ForeignKeys | None = None) -> Layout | None:
+    """`keys` spares reading all of them again."""
     dialect, queries = target.dialect, target.dialect.catalog
     columns = tuple(
         TargetColumn(column, type_, dialect.storage(type_), bool(identity), bool(computed))
@@ -70,12 +61,13 @@ def describe(target: Target, name: TableName) -> Layout | None:
     indexes = defaultdict(list)
     for index, column in _ask(target, queries.unique_keys, name):
         indexes[index].append(column)
+    keys = keys or foreign_keys(target)
     return Layout(
         name,
         columns,
         unique_keys=tuple(dict.fromkeys(tuple(sorted(key)) for key in indexes.values())),
-        parents=frozenset(TableName(*row) for row in _ask(target, queries.parents, name)),
-        has_children=bool(_ask(target, queries.children, name)),
+        references=keys.of(name),
+        referrers=keys.to(name),
         has_triggers=bool(_ask(target, queries.triggers, name)),
     )
 

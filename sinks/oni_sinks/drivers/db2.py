@@ -11,7 +11,14 @@ import ibm_db
 from oni_shared.errors import ConfigError, OniError
 from oni_sinks.dialects.db2 import Db2
 from oni_sinks.dialects.enterprise import LargeText
-from oni_sinks.drivers.base import Fault, Target, TargetError, Values, fault_of_sqlstate
+from oni_sinks.drivers.base import (
+    FOREIGN_KEY_STATES,
+    Fault,
+    Target,
+    TargetError,
+    Values,
+    fault_of_sqlstate,
+)
 
 LOGIN_SECONDS = 10
 _ANSWER_SECONDS = 1800
@@ -36,7 +43,7 @@ _ADVICE = {
 }
 # GSKit's 406 and 420 are a broken and a closed socket. Any other code is a refusal.
 _TLS_REFUSAL = re.compile(r'"sqlccSSLSocketSetup"[^"]*"(?!406|420)\d')
-_NO_ROW = re.compile(r"(Error \d+: .*SQLSTATE=02000 SQLCODE=100\n)*")
+_NO_ROW = re.compile(r"(Error \d+: .*SQLSTATE=02000 SQLCODE=100\n)+")
 
 
 class _Connection:
@@ -235,4 +242,5 @@ def _error_of(line: str) -> TargetError:
     # These quote a value, or a piece of a statement. Class 23 quotes only names.
     if '"' in text and (code in (433, 438) or state.startswith(("22", "4260", "54002"))):
         text = text.partition('"')[0] + f"... SQLSTATE={state} SQLCODE=-{code}"
-    return TargetError(fault, f"{text}. {_ADVICE[code]}" if code in _ADVICE else text)
+    message = f"{text}. {_ADVICE[code]}" if code in _ADVICE else text
+    return TargetError(fault, message, state in FOREIGN_KEY_STATES)

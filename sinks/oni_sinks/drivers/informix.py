@@ -108,9 +108,8 @@ class InformixTarget(Target):
             return TargetError(Fault.DATA, str(error))
         fault = _ISAM_FAULTS.get(-abs(error.isam)) or _FAULTS.get(error.code, Fault.CONFIGURATION)
         explanation = _EXPLANATIONS.get(error.code)
-        return TargetError(
-            fault, f"{explanation} (SQL {error.code})" if explanation else str(error)
-        )
+        message = f"{explanation} (SQL {error.code})" if explanation else str(error)
+        return TargetError(fault, message, error.code in (-691, -692))
 
     def execute(self, statement: str, values: Values = ()) -> int:
         if not statement:

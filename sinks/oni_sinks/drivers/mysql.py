@@ -163,21 +163,29 @@ class MysqlTarget(Target):
     def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
         return sum(self.execute(statement, row) for row in rows)
 
-    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> None:
+    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int:
         into = f"{self.dialect.qualify(table)} ({self.dialect.column_list(columns)})"
-        self._send_rows(f"INSERT INTO {into} VALUES (", rows, b"),(", ")")
+        return sum(self._send_rows(f"INSERT INTO {into} VALUES (", rows, b"),(", ")"))
+
+    def find_rows(
+        self, table: TableName, key: Key, rows: Sequence[Values], shown: Key
+    ) -> list[Values]:
+        selected = ", ".join(["given.v0", *(f"t.{self.dialect.quote(name)}" for name in shown)])
+        numbered = [(n, *row) for n, row in enumerate(rows)]
+        sent = self._send_joined(f"SELECT {selected} FROM", table, 1, key, numbered, "")
+        return [found for _ in sent for found in self._cursor.fetchall()]
 
     def update_rows(self, table: TableName, columns: Key, key: Key, rows: Sequence[Values]) -> int:
         quoted = map(self.dialect.quote, columns)
-        assignments = ", ".join(f"t.{name} = given.v{n}" for n, name in enumerate(quoted))
-        return self._send_joined("UPDATE", table, len(columns), key, rows, f"SET {assignments}")
+        assigned = ", ".join(f"t.{name} = given.v{n}" for n, name in enumerate(quoted))
+        return sum(self._send_joined("UPDATE", table, len(columns), key, rows, f"SET {assigned}"))
 
     def delete_rows(self, table: TableName, key: Key, rows: Sequence[Values]) -> int:
-        return self._send_joined("DELETE t FROM", table, 0, key, rows, "")
+        return sum(self._send_joined("DELETE t FROM", table, 0, key, rows, ""))
 
     def _send_joined(
         self, verb: str, table: TableName, width: int, key: Key, rows: Sequence[Values], rest: str
-    ) -> int:
+    ) -> Iterator[int]:
         """Joins the rows, as `given`, to the table, as `t`. Each is `width` values, then a key."""
         name, quoted = self.dialect.qualify(table), list(map(self.dialect.quote, key))
         # This empty SELECT lends the keys their columns' collations, so that the index serves.
@@ -191,13 +199,16 @@ class MysqlTarget(Target):
             f") AS given STRAIGHT_JOIN {name} AS t ON {on} {rest}",
         )
 
-    def _send_rows(self, before: str, rows: Sequence[Values], between: bytes, after: str) -> int:
+    def _send_rows(
+        self, before: str, rows: Sequence[Values], between: bytes, after: str
+    ) -> Iterator[int]:
+        """Yields the row count of each statement that it takes."""
         head, tail = before.encode(), after.encode()
         room = min(_STATEMENT_BYTES, self._longest_statement) - len(head) - len(tail)
-        chunks = (rows[n : n + _STATEMENT_ROWS] for n in range(0, len(rows), _STATEMENT_ROWS))
-        with self._driver():
-            parts = (part for chunk in chunks for part in self._spelled(chunk, between, room))
-            return sum(self._send(head + part + tail) for part in parts)
+        for start in range(0, len(rows), _STATEMENT_ROWS):
+            with self._driver():
+                for part in self._spelled(rows[start : start + _STATEMENT_ROWS], between, room):
+                    yield self._send(head + part + tail)
 
     def _spelled(self, rows: Sequence[Values], between: bytes, room: int) -> Iterable[bytes]:
         # The server would read a float's JSON as a decimal, and JSON's escapes are not its own.

@@ -13,6 +13,7 @@ _QUOTING = {
     **dict.fromkeys((1690, 1916), "value out of range"),
     1526: "no partition takes the value",
 }
+FOREIGN_KEY_ERRORS = (1216, 1217, 1451, 1452)
 _SYNTAX_ERROR = 1064
 _PLACE = re.compile(r".*'( for key '[^']*'$| for column \S+(?= at row \d+$))", re.DOTALL)
 
@@ -27,7 +28,7 @@ _FAULTS = {
     **dict.fromkeys(_QUOTING, Fault.DATA),
     # NULL, size, foreign keys, CHECK, a trigger's SIGNAL.
     **dict.fromkeys((1022, 1048, 1118, 1263, 1264, 1265, 1364, 1406), Fault.DATA),
-    **dict.fromkeys((1216, 1217, 1451, 1452, 3819, 4025, 1644), Fault.DATA),
+    **dict.fromkeys((*FOREIGN_KEY_ERRORS, 3819, 4025, 1644), Fault.DATA),
     # Text that its column's character set lacks, met in a comparison.
     **dict.fromkeys((1267, 1270, 1271, 3988), Fault.DATA),
 }
@@ -39,4 +40,5 @@ def error_of(number: int, message: str) -> TargetError:
         message = _QUOTING[number] + (place[1] if place else "")
     elif number == _SYNTAX_ERROR:
         message = "the server could not parse a statement"
-    return TargetError(_FAULTS.get(number, Fault.CONFIGURATION), f"{message} (error {number})")
+    fault = _FAULTS.get(number, Fault.CONFIGURATION)
+    return TargetError(fault, f"{message} (error {number})", number in FOREIGN_KEY_ERRORS)

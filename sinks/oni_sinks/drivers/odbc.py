@@ -154,14 +154,16 @@ class OdbcTarget(Target):
         # pyodbc's executemany is this same loop, without the counts.
         return sum(self.execute(statement, row) for row in rows)
 
-    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> None:
+    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int:
         first, another = (
             self.dialect.insert(table, columns),
             f", ({', '.join(PARAM * len(columns))})",
         )
         most = min(_MOST_ROWS, _MOST_PARAMETERS // len(columns)) if self._engine.many_rows else 1
-        for chunk in _chunks(rows, most):
+        return sum(
             self.execute(first + another * (len(chunk) - 1), list(chain.from_iterable(chunk)))
+            for chunk in _chunks(rows, most)
+        )
 
     @contextmanager
     def giving_identities(self, table: TableName) -> Iterator[None]:

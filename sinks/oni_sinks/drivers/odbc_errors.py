@@ -2,7 +2,8 @@
 
 import re
 
-from oni_sinks.drivers.base import Fault, TargetError, fault_of_sqlstate
+from oni_sinks.drivers.base import FOREIGN_KEY_STATES, Fault, TargetError, fault_of_sqlstate
+from oni_sinks.drivers.mysql_errors import FOREIGN_KEY_ERRORS
 
 _STATES = {
     **dict.fromkeys(("HYT00", "HYT01"), Fault.OFFLINE),
@@ -32,6 +33,8 @@ _MSSQL = {
     Fault.CONFIGURATION: (4060, 18452, 18456),
 }  # fmt: skip
 _NATIVE = {"mysql": _MYSQL, "mariadb": _MYSQL, "mssql": _MSSQL}
+# SQL Server's is also that of a CHECK constraint.
+_FOREIGN_KEY_CODES = {"mysql": FOREIGN_KEY_ERRORS, "mariadb": FOREIGN_KEY_ERRORS, "mssql": (547,)}
 
 # As pyodbc's errors.cpp puts it together.
 _RECORD = re.compile(r"(?:\[[^]]*\] ?)*(.*) \((-?\d+)\) \(SQL\w+(?:\(.*?\))?\)", re.DOTALL)
@@ -73,4 +76,5 @@ def classify(error: Exception, engine: str, *, connecting: bool = False) -> Targ
     hint = ""
     if connecting and fault is Fault.CONFIGURATION:
         hint = _DRIVER_HINT if "[Driver Manager]" in text else _LOGIN_HINT
-    return TargetError(fault, f"{message.strip()} ({codes}). {hint}")
+    is_foreign_key = state in FOREIGN_KEY_STATES or code in _FOREIGN_KEY_CODES.get(engine, ())
+    return TargetError(fault, f"{message.strip()} ({codes}). {hint}", is_foreign_key)

@@ -120,7 +120,7 @@ class OracleTarget(Target):
             text = text.partition(" '")[0]
         if detail.code in _IDENTITY_ERRORS:
             text += f". {_IDENTITY_ADVICE}"
-        return TargetError(fault or Fault.CONFIGURATION, text)
+        return TargetError(fault or Fault.CONFIGURATION, text, detail.code in (2291, 2292))
 
     def _with_marks(self, statement: str) -> str:
         return _numbered(statement)

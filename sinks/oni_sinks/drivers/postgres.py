@@ -13,7 +13,14 @@ from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.postgres import Postgres
 from oni_sinks.drivers import postgres_bulk as bulk
-from oni_sinks.drivers.base import Fault, Target, TargetError, Values, fault_of_sqlstate
+from oni_sinks.drivers.base import (
+    FOREIGN_KEY_STATES,
+    Fault,
+    Target,
+    TargetError,
+    Values,
+    fault_of_sqlstate,
+)
 from oni_sinks.drivers.encryption import confirm_encryption
 from oni_sinks.drivers.json_text import joined_rows
 
@@ -27,6 +34,11 @@ _FAULTS = {
     **dict.fromkeys(("54000", "P0001", "428C9"), Fault.DATA),
 }
 _COPY_ROWS = 500
+_LOCK_SETTING = "max_locks_per_transaction"
+_TOO_MANY_LOCKS = (
+    f"One transaction changes more tables than the server can lock. Raise {_LOCK_SETTING}, or "
+    "lower sink.batch_records"
+)
 
 
 class PostgresTarget(Target):
@@ -100,9 +112,12 @@ class PostgresTarget(Target):
             lost = isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
             other = Fault.DATA if isinstance(error, psycopg.DataError) else Fault.CONFIGURATION
             return TargetError(Fault.OFFLINE if lost else other, str(error))
-        fault = _FAULTS.get(error.sqlstate) or fault_of_sqlstate(error.sqlstate)
         # Not the error's detail, which can quote a whole row.
-        return TargetError(fault, f"{error.diag.message_primary} (SQLSTATE {error.sqlstate})")
+        message = f"{error.diag.message_primary} (SQLSTATE {error.sqlstate})"
+        if _LOCK_SETTING in (error.diag.message_hint or ""):
+            return TargetError(Fault.CONFIGURATION, f"{message}. {_TOO_MANY_LOCKS}")
+        fault = _FAULTS.get(error.sqlstate) or fault_of_sqlstate(error.sqlstate)
+        return TargetError(fault, message, error.sqlstate in FOREIGN_KEY_STATES)
 
     def charset_fault(self) -> str | None:
         [(encoding,)] = self.query("SHOW client_encoding")
@@ -121,7 +136,7 @@ class PostgresTarget(Target):
         self.execute("SELECT 1")
         return matched
 
-    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> None:
+    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int:
         into = f"{self.dialect.qualify(table)} ({self.dialect.column_list(columns)})"
         # The server takes in one piece while the next is spelled.
         pieces = (rows[n : n + _COPY_ROWS] for n in range(0, len(rows), _COPY_ROWS))
@@ -129,6 +144,14 @@ class PostgresTarget(Target):
         with self._driver(), self._cursor.copy(statement) as copy:
             for piece in pieces:
                 copy.write((joined_rows(piece, b"\n") or bulk.csv_text(piece)) + b"\n")
+        return int(self._cursor.rowcount)
+
+    def find_rows(
+        self, table: TableName, key: Key, rows: Sequence[Values], shown: Key
+    ) -> list[Values]:
+        self._execute_on_arrays(bulk.find(table, key, shown), rows)
+        with self._driver():
+            return list(self._cursor.fetchall())
 
     def update_rows(self, table: TableName, columns: Key, key: Key, rows: Sequence[Values]) -> int:
         if len(rows) == 1:

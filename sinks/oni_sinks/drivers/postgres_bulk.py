@@ -46,6 +46,15 @@ def delete(table: TableName, key: Key) -> str:
     )
 
 
+def find(table: TableName, key: Key, shown: Key) -> str:
+    places = "generate_series(0, cardinality($1) - 1) AS place"
+    return (
+        f"SELECT {', '.join(['given.place', *(f't.{_quote(name)}' for name in shown)])} "
+        f"FROM (SELECT {_unnested(table, key)}, {places}) AS given "
+        f"JOIN {_qualify(table)} AS t ON {' AND '.join(_pairs(key, 1, 't.{} = {}'))}"
+    )
+
+
 def delete_equals(table: TableName, columns: Key, nullable: Sequence[bool]) -> str:
     """Each distinct row is followed by its number, and how many of its equals must go."""
     on = " AND ".join(

@@ -44,7 +44,7 @@ class Batcher:
         self.merger = merger
         self.failure: OniError | None = None
         self.may_have_more = False
-        self._reading = reading
+        self.reading = reading
         self._mark_at_end: dict[int, int] = {}
         self._unchecked: set[int] = set()
         self._has_caught_up = False
@@ -66,14 +66,14 @@ class Batcher:
             if not self.may_have_more:
                 self._unchecked = {p for p in self._unchecked if not self.merger.check_tail(p)}
         except OniError as error:
-            return Batch(self._reading, segments, failure=error)
+            return Batch(self.reading, segments, failure=error)
         if self.may_have_more:
-            return Batch(self._reading, segments)
-        return Batch(self._reading, segments, self._catches_up(), self.failure)
+            return Batch(self.reading, segments)
+        return Batch(self.reading, segments, self._catches_up(), self.failure)
 
     def _catches_up(self) -> bool:
         """True once: when all is merged that any partition held on first reaching its end."""
-        if self._has_caught_up or len(self._mark_at_end) < len(self._reading.places):
+        if self._has_caught_up or len(self._mark_at_end) < len(self.reading.places):
             return False
         self._has_caught_up = not self.merger.holds(max(self._mark_at_end.values(), default=0))
         return self._has_caught_up

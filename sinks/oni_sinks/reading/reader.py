@@ -138,7 +138,7 @@ class Reader:
     def _regulate(self) -> None:
         if self._batcher is None:
             return
-        partitions = self._assignment.partitions
+        partitions = self._batcher.reading.places
         cap = _BUFFER_BYTES // max(1, len(partitions))
         waiting = self._batcher.merger.waiting_bytes
         full = {p for p in partitions if waiting(p) > (cap // 2 if p in self._paused else cap)}
@@ -205,7 +205,7 @@ class Reader:
             return
         sink = self._config.sink
         ignored = frozenset(sink.ignore_messages)
-        with_sql = sink.apply == "statements" or sink.on_error != "stop"
+        with_sql = sink.apply == "statements"
         merger = Merger(self._topic, reading.places, reading.topic_partitions, ignored, with_sql)
         self._batcher = Batcher(reading, merger)
         self._consumer.assign(marked_offsets(self._topic, reading.places))

@@ -22,9 +22,9 @@ from oni_shared.sql.ddl_schema import DefinitionError
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal
 from oni_shared.sql.tokens import Cursor, SqlError, Token
-from oni_sinks.apply.alter_plan import Plan, UnsafeStepError
 from oni_sinks.drivers.base import Target
 from oni_sinks.naming import Naming
+from oni_sinks.schema_changes.plan import Plan, UnsafeStepError
 
 Step = AddColumn | DropColumn | ModifyColumn | RenameColumn
 

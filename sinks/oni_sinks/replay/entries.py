@@ -68,20 +68,16 @@ class Entries:
         self.size = 0
         self._with_sql = with_sql
         self._tables: dict[str, tuple[Table, str]] = {}
-        self._moved: set[tuple[object, ...]] = set()
 
     def take(self) -> list[Entry]:
         run, self.run, self.size = self.run, [], 0
         self._tables.clear()
-        self._moved.clear()
         return run
 
-    def fits(self, table: Table, before: Row | None) -> bool:
+    def fits(self, table: Table) -> bool:
         """False where the run must be applied first."""
         known, _ = self._tables.get(table.full_name, (table, ""))
-        if known is not table and known != table:
-            return False
-        return not (self._moved and before and _key(table, before) in self._moved)
+        return known is table or known == table
 
     def add(
         self,
@@ -94,14 +90,6 @@ class Entries:
         op, before, after = change
         if table.full_name not in self._tables:
             self._tables[table.full_name] = table, json_text(table.to_json())
-        # No WHERE names a large object, so nothing tells this row from one that had its new key.
-        if (
-            before
-            and after
-            and len(after) > len(before)
-            and _key(table, before) != _key(table, after)
-        ):
-            self._moved.add(_key(table, after))
         body = Body(
             index=len(self.run),
             lsn=lsn_text(statement.lsn),
@@ -118,7 +106,3 @@ class Entries:
         entry.place = path, statement.line
         self.run.append(entry)
         self.size += len(statement.sql)
-
-
-def _key(table: Table, row: Row) -> tuple[object, ...]:
-    return table.full_name, *(row[name] for name in table.key)

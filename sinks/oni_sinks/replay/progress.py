@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from oni_shared.errors import OniError
-from oni_sinks.apply.ledger import Ledger, ledger_table
 from oni_sinks.drivers.base import Target
 from oni_sinks.replay.folder import Archived
+from oni_sinks.state.ledger import Ledger, ledger_table
 
 CHECKPOINT = ledger_table(
     "oni_replay", {}, {"turn": "bigint", "last_id": "varchar(48)", "last_stamp": "varchar(32)"}
@@ -27,7 +27,7 @@ class Progress:
         if rows := self._checkpoint.select():
             self._row = {name: rows[0][name] for name in self._row}
         else:
-            self._checkpoint.insert([self._row])
+            self._checkpoint.insert([self._row], may_race=True)
         self._start = self._next = self._row
 
     def is_behind(self, archived: Archived) -> bool:
@@ -43,22 +43,29 @@ class Progress:
         applied = tuple(path for worker, path in archived.files.items() if worker in done)
         return archived._replace(files=files, applied_files=applied) if files else None
 
+    def check(self) -> None:
+        """Opens each transaction. It waits for, and detects, another replay or a restore."""
+        turn = {"turn": self._next["turn"]}
+        if not self._checkpoint.update([(turn, turn)]):
+            raise OniError(
+                f"Another replay of group {self._group} is applying to this target, so this one "
+                "stops. Nothing was applied twice."
+            )
+
     def record(self, batch: Sequence[Archived]) -> None:
-        """Call before the rows are written: it also waits for, and detects, another replay."""
         row = self._row
         self._next = {
             "turn": row["turn"] + 1,
             "last_id": max([row["last_id"], *(a.id for a in batch if a.commit_lsn)]),
             "last_stamp": max([row["last_stamp"], *(a.stamp for a in batch)]),
         }
-        if not self._checkpoint.update([(self._next, {"turn": row["turn"]})]):
-            raise OniError(
-                f"Another replay of group {self._group} is applying to this target, so this one "
-                "stops. Nothing was applied twice."
-            )
+        self._checkpoint.update([(self._next, {})])
         self._applied.insert(
             [{"transaction_id": a.id, "worker": worker} for a in batch for worker in a.files]
         )
 
     def committed(self) -> None:
         self._row = self._next
+
+    def rolled_back(self) -> None:
+        self._next = self._row

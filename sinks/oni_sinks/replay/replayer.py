@@ -1,4 +1,4 @@
-"""Applies a folder's transactions through the sink's own writers, several to a commit."""
+"""Applies a folder's transactions through the sink's own transaction, several to a commit."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -11,16 +11,16 @@ from oni_shared.sql.ddl import Schema
 from oni_shared.sql.ddl_model import Reference
 from oni_shared.sql.statements import read_row_statement
 from oni_shared.sql.tokens import SqlError, tokenize
-from oni_sinks.apply.changes import Changes
-from oni_sinks.apply.ledger import Ledger
-from oni_sinks.apply.tables import TABLE, Tables
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import Target, TargetError
+from oni_sinks.intake.intake import Intake
+from oni_sinks.intake.tables import Tables
 from oni_sinks.replay import alter
 from oni_sinks.replay.archive import Reading, Statement
 from oni_sinks.replay.entries import Entries, images, with_source_line_ends
 from oni_sinks.replay.folder import Archived, Folder, located
 from oni_sinks.replay.progress import Progress
 from oni_sinks.replay.source_tables import SourceTables
+from oni_sinks.writing.transaction import TargetTransaction
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Replayer:
         self._takes_late = takes_late
         target.begin()
         self._progress = Progress(target, group)
-        Ledger(target, TABLE, group).ensure()
+        self._transaction = TargetTransaction(target, self._progress.check)
         self._start_afresh()
 
     def run(self) -> None:
@@ -59,7 +59,8 @@ class Replayer:
             try:
                 self._commit(batch)
             except DataError:
-                self._target.rollback()
+                self._transaction.rollback()
+                self._progress.rolled_back()
                 if len(batch) == 1:
                     raise
                 # The transactions before the one at fault still count.
@@ -71,7 +72,7 @@ class Replayer:
         """Forgets what a rollback or an ALTER TABLE has outdated."""
         target = self._target
         self._tables = Tables(target, self._group)
-        self._changes = Changes(target, self._tables)
+        self._intake = Intake(target, self._tables, self._transaction)
         self._sources = SourceTables(target, self._tables, self._schema, self._folder.schemas)
         self._entries = Entries(with_sql=target.config.sink.apply == "statements")
         target.commit()
@@ -112,25 +113,20 @@ class Replayer:
             yield batch
 
     def _commit(self, batch: Sequence[Archived]) -> None:
-        target = self._target
         # Ends the reading that came before.
-        target.commit()
-        target.begin()
+        self._target.commit()
+        self._transaction.begin()
         self._progress.record(batch)
         if batch[0].is_synthetic:
             count = self._alter(batch[0])
         else:
             count = sum(self._add(seq, archived) for seq, archived in enumerate(batch, 1))
             self._write()
+        self._transaction.finish()
         failpoint("replay.before_commit")
-        try:
-            target.commit()
-        except TargetError as error:
-            if error.fault is not Fault.DATA:
-                raise
-            raise DataError(f"The target refused to commit {batch[-1].path}: {error}.") from None
+        self._transaction.commit(str(batch[-1].path))
         self._progress.committed()
-        self._changes.report()
+        self._intake.report()
         self.tally.applied += len(batch)
         self.tally.changes += count
         log.debug("Committed %d changes, up to %s.", count, batch[-1].path)
@@ -158,13 +154,13 @@ class Replayer:
         table = self._sources.table(owner, row.table, archived.commit_lsn, given)
         before, after = images(row, table, reading)
         is_full = len(entries.run) >= self._target.config.sink.batch_records
-        if is_full or entries.size > _BATCH_BYTES or not entries.fits(table, before):
+        if is_full or entries.size > _BATCH_BYTES or not entries.fits(table):
             self._write(unfinished=seq)
         entries.add(seq, path, statement, table, (row.op, before, after))
         return True
 
     def _write(self, unfinished: int = 0) -> None:
-        self._changes.apply(self._entries.take(), 0, unfinished)
+        self._intake.apply(self._entries.take(), unfinished=unfinished)
 
     def _alterations(
         self, archived: Archived
@@ -186,6 +182,9 @@ class Replayer:
         for path, statement, table, steps in found:
             with located(path, statement.line):
                 alter.refuse_possible_rename([s for *_, t, own in found if t == table for s in own])
+                self._tables.fillers.check(
+                    self._tables.naming.target_name(table.owner or "", table.name)
+                )
                 alterer.plan(table, steps)
         try:
             alterer.run()

@@ -10,11 +10,11 @@ from oni_shared.sql.ddl import Schema
 from oni_shared.sql.literals import Form, Literal
 from oni_shared.sql.tokens import SqlError
 from oni_shared.types import ColumnType, Family, Kind, Unit, parse_type
-from oni_sinks.apply.tables import Tables
+from oni_sinks.dialects.layout import NO_FOREIGN_KEYS, Layout
 from oni_sinks.dialects.storage import Storage
 from oni_sinks.drivers import catalog
 from oni_sinks.drivers.base import Target
-from oni_sinks.drivers.catalog import Layout
+from oni_sinks.intake.tables import Tables
 
 LONGEST_TEXT = 32_739
 _FINEST_SCALE = 5
@@ -74,7 +74,7 @@ class SourceTables:
             reason = f"the sink section goes by owner, and {name} is named without one"
             raise SqlError(1, f"{reason}. {_USE_SCHEMA}")
         placed = self._tables.naming.target_name(self._default_owner, name)
-        for row in self._tables.ledger.select(target_table=str(placed)):
+        if row := self._tables.registry.row(placed):
             return str(row["source_table"]).removesuffix(f".{name}")
         return self._default_owner
 
@@ -105,7 +105,7 @@ class SourceTables:
 
     def _describe(self, owner: str, name: str) -> tuple[Layout, Table]:
         placed = self._tables.naming.target_name(owner, name)
-        if (layout := catalog.describe(self._target, placed)) is None:
+        if (layout := catalog.describe(self._target, placed, NO_FOREIGN_KEYS)) is None:
             reason = f"the target has no table {placed}, and nothing gives the types of {name}"
             raise SqlError(1, f"{reason}. {_USE_SCHEMA}, or create the table")
         return layout, Table(owner, name, ())

@@ -140,7 +140,7 @@ def test_a_keyless_row_that_the_stream_has_yet_to_give_is_loaded_once(shop, load
     shop.execute("INSERT INTO keyless VALUES (1, 'late')")
     loader.restart(snapshot="never")
     loader.finish()
-    assert [bool(body["detail"]) for body in loader.records("insert")] == [True, False, False]
+    assert [bool(change.detail) for change in loader.records("insert")] == [True, False, False]
     assert apply(loader.transactions, ["keyless"]) == contents(shop, ["keyless"])
 
 
@@ -201,7 +201,7 @@ def test_a_table_whose_columns_change_starts_again(load):
     loader.until(lambda: loader.records("read", "parent"))
     loader.restart(tables=[{"name": "parent", "columns": ["!n"]}, "keyless"])
     assert loader.finish().begun() == ["keyless", "parent", "parent"]
-    assert loader.records("load_end", "parent")[0]["detail"] == '{"rows":30}'
+    assert loader.records("load_end", "parent")[0].detail == {"rows": 30}
 
 
 def test_a_hashed_key_reaches_neither_a_record_nor_the_checkpoint(shop, load):
@@ -212,8 +212,8 @@ def test_a_hashed_key_reaches_neither_a_record_nor_the_checkpoint(shop, load):
     loader = load(tables=[hashed, "keyless"])
     loader.until(lambda: loader.records("read", "people")).restart()
     loader.finish()
-    assert len({body["after"] for body in loader.records("read", "people")}) == 10
-    assert loader.records("load_end", "people")[0]["detail"] == '{"rows":10}'
+    assert len({str(change.after) for change in loader.records("read", "people")}) == 10
+    assert loader.records("load_end", "people")[0].detail == {"rows": 10}
     assert "secret" not in repr([loader.transactions, loader.checkpoints])
 
 
@@ -263,7 +263,7 @@ def test_changes_that_the_last_chunk_holds_already_are_no_conflict(shop, load, a
     loader.run_out().restart(snapshot="never")
     shop.execute("UPDATE parent SET n = 1 WHERE id = 1")
     loader.until(lambda: loader.records("update"))
-    assert [entries[0].header.load for entries in loader.transactions[-3:]] == ["*", "*", None]
+    assert [each.load for each in loader.transactions[-3:]] == ["*", "*", None]
     assert apply(loader.transactions, ["parent"], batch=1) == contents(shop, ["parent"])
 
 
@@ -348,7 +348,7 @@ def test_nothing_comes_before_the_rest_of_a_partly_published_transaction(shop, l
     loader.until(lambda: len(loader.checkpoints) > 5)
     assert (loader.transactions, loader.position.is_in_transaction) == ([], True)
     shop.execute("DELETE FROM child WHERE id = 0")
-    assert loader.finish().transactions[0][0].body["op"] == "delete"
+    assert next(loader.finish().transactions[0].changes()).op == "delete"
 
 
 @on("sqlite")

@@ -10,7 +10,7 @@ from oni_shared.config import Config
 from oni_shared.errors import ConfigError
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
-from oni_sinks.apply.retry import Retrier
+from oni_sinks.dead_letters.retry import Retrier
 from oni_sinks.drivers import make_target
 from oni_sinks.naming import Naming
 from oni_tools.verify.spill import Spill
@@ -243,5 +243,5 @@ def test_a_repaired_row_supersedes_its_dead_letter(direct, kafka_brokers, key):
 
     with closing(make_target("postgres", direct.config)) as target:
         target.connect()
-        assert Retrier(target, "group").retry("stream", 1) == (0, 1)
+        assert Retrier(target, "group").retry("stream", 1)[1] == (0, 1)
     direct.assert_rows(table, (1, "Ada"))

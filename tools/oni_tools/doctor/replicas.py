@@ -10,18 +10,28 @@ import orjson
 
 from oni_shared.config import Config
 from oni_shared.schema import Table
-from oni_sinks.apply import alter_history, checkpoint, letters, tables
-from oni_sinks.apply.ledger import Ledger
-from oni_sinks.apply.replica import Replica
+from oni_sinks.dead_letters import store as letters
 from oni_sinks.dialects.base import TableName
+from oni_sinks.dialects.layout import NO_FOREIGN_KEYS
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.drivers.base import Target
+from oni_sinks.schema_changes import history
+from oni_sinks.state import checkpoint, fillers, registry
+from oni_sinks.state.ledger import Ledger
+from oni_sinks.writing.replica import Replica
 from oni_tools.doctor.extremes import ROWS_PER_VALUE, Trial
 from oni_tools.doctor.report import Result, server_version
 from oni_tools.verify.reading import TargetRows
 from oni_tools.verify.values import source_speller
 
-_LEDGERS = (checkpoint.TABLE, tables.TABLE, letters.TABLE, alter_history.TABLE)
+_LEDGERS = (
+    checkpoint.TABLE,
+    registry.TABLE,
+    fillers.TABLE,
+    letters.TABLE,
+    letters.PIECES,
+    history.TABLE,
+)
 _NAMES_COLUMN = re.compile(r"\bcolumn v\b", re.IGNORECASE)
 
 Reasons = dict[int, list[str]]
@@ -71,7 +81,7 @@ class ScratchReplicas:
             ledgers = list(filter(Ledger.exists, self._ledgers(target)))
             for ledger in ledgers:
                 target.begin()
-                ledger.delete([{}])
+                ledger.delete([{"group_id": self.group}])
                 target.commit()
             made = [ledger.name for ledger in ledgers if ledger.name not in self._found_ledgers]
             # A row in any of them is that of a sink that has started since, and needs them all.
@@ -86,7 +96,7 @@ class ScratchReplicas:
         where = (
             f"{('inserts', 'updates and deletes')[phase]} with{'' if table.key else 'out'} a key"
         )
-        layout = catalog.describe(target, self._name(target, table.name))
+        layout = catalog.describe(target, self._name(target, table.name), NO_FOREIGN_KEYS)
         if layout is None:
             result.fault = result.fault or "the table was not created"
             return
@@ -111,8 +121,8 @@ class ScratchReplicas:
 
     def _refusals(self, target: Target) -> dict[str, Reasons]:
         found: dict[str, Reasons] = defaultdict(lambda: defaultdict(list))
-        ledger = Ledger(target, letters.TABLE, self.group)
-        for letter in ledger.select() if ledger.exists() else ():
+        store = letters.LetterStore(target, self.group)
+        for letter in store.read() if store.ledger.exists() else ():
             body = letters.entry_of(letter).body
             row = orjson.loads(body["after"] or body["before"] or "")
             found[body["table"]][row["n"] // ROWS_PER_VALUE].append(letter["error_text"] or "")
@@ -122,7 +132,7 @@ class ScratchReplicas:
         return TableName(self._schema, target.dialect.fold(self._names[source_name]))
 
     def _ledgers(self, target: Target) -> list[Ledger]:
-        return [Ledger(target, table, self.group) for table in _LEDGERS]
+        return [Ledger(target, table, None) for table in _LEDGERS]
 
 
 def _drop(target: Target, name: TableName) -> None:

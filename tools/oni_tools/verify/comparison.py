@@ -11,6 +11,7 @@ from oni_producer.transforms import TableTransform
 from oni_shared.errors import OniError
 from oni_shared.record import Row
 from oni_sinks.dialects.base import TableName
+from oni_sinks.dialects.layout import ForeignKeys
 from oni_sinks.drivers import catalog
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_tools.verify.pairing import Pairing, column_faults
@@ -38,10 +39,11 @@ class Comparer:
     target: Target
     pipeline: Pipeline
     options: Options
+    foreign_keys: ForeignKeys
 
     def compare(self, transform: TableTransform, name: TableName) -> TableReport:
         report = TableReport(transform.table.full_name, str(name))
-        layout = catalog.describe(self.target, name)
+        layout = catalog.describe(self.target, name, self.foreign_keys)
         self.target.rollback()
         if layout is None:
             report.faults = ["the table is missing"]

@@ -1,7 +1,6 @@
 """A source table and its replica, with the rows of both in one form."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -9,18 +8,14 @@ import orjson
 
 from oni_producer.transforms import TableTransform
 from oni_shared.errors import OniError
-from oni_shared.record import Header, Op, Row, control_body
+from oni_shared.record import Row
 from oni_shared.schema import Table
-from oni_sinks.apply.refusals import RefusedChangeError
-from oni_sinks.apply.replica import Change, Replica
-from oni_sinks.apply.text_policy import TextPolicy
+from oni_sinks.dialects.layout import Layout
 from oni_sinks.drivers.base import Target
-from oni_sinks.drivers.catalog import Layout
-from oni_sinks.reading.merge import Entry
+from oni_sinks.intake.text_policy import TextPolicy
+from oni_sinks.writing.replica import Replica
 from oni_tools.verify.reading import TargetRows
 from oni_tools.verify.values import source_speller
-
-_NO_RECORD = Entry(0, 0, Header(1, "", 0, 0, 1), control_body(Op.READ, 0, ""), 0, 0, 0)
 
 
 class Spelled(NamedTuple):
@@ -54,9 +49,7 @@ class Pairing:
         self._key = [names.index(name) for name in self.table.key]
         spellers = ((name, source_speller(type_)) for name, type_ in self.table.types.items())
         self._spellers = {name: speller for name, speller in spellers if speller}
-        sink = target.config.sink
-        self._policy = TextPolicy(target.dialect, sink)
-        self._mends_text = self._policy.is_needed and {sink.nul, sink.empty_string} != {"error"}
+        self._policy = TextPolicy(target.dialect, target.config.sink)
         self.finds_by_key = bool(self._key) and transform.rules.keys().isdisjoint(self.source.key)
         """A target's key tells which row of the source to read."""
 
@@ -85,18 +78,14 @@ class Pairing:
     def stored_keys(self, published: Sequence[Row]) -> list[Row]:
         return [self._as_stored(row) for row in published]
 
-    def change(self, before: Row | None, after: Row | None) -> Change:
-        return Change(self.replica, before, after, _NO_RECORD)
-
     def _as_stored(self, image: Row) -> Row:
         row = image.copy()
         for name, spell in self._spellers.items():
             if (value := row.get(name)) is not None:
                 row[name] = spell(value)
-        if self._mends_text:
+        if self._policy.is_needed:
             # What the sink would refuse stays as it is, and so differs.
-            with suppress(RefusedChangeError):
-                self._policy.mend(self.change(row, None), from_sql=True)
+            self._policy.mend(self.replica, row, is_new=False)
         return row
 
     def _spelled(self, values: list[Any]) -> Spelled:

@@ -20,12 +20,12 @@ from oni_producer.kafka.reader import CommittedReader
 from oni_shared.envelope import Decoder, ForeignMessageError
 from oni_shared.kafka import error_of
 from oni_shared.record import Body, Op
-from oni_sinks.apply.checkpoint import Checkpoint, place_of
 from oni_sinks.drivers.base import Target
 from oni_sinks.reading.admin import Admin
 from oni_sinks.reading.merge import Place, read_mark
 from oni_sinks.reading.parts import PartJoiner
 from oni_sinks.reading.probe import Probe
+from oni_sinks.state.checkpoint import Checkpoint, place_of
 from oni_tools.verify.pairing import Pairing
 from oni_tools.verify.sources import Source
 from oni_tools.verify.spill import Spill
@@ -53,7 +53,7 @@ class Pipeline:
     """Asks nothing of Kafka until there is a difference to explain."""
 
     def __init__(self, target: Target, group: str, source: Source, patience: float) -> None:
-        self.checkpoint = Checkpoint(target, group, ())
+        self.checkpoint = Checkpoint(target, group)
         self.group = group
         self._target = target
         self._source = source

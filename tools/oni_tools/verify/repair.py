@@ -6,17 +6,19 @@ then meet exactly the row that the source had.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import orjson
 
 from oni_shared.errors import OniError
-from oni_sinks.apply.alter_history import History
-from oni_sinks.apply.letters import DeadLetters, LetterId, Superseded, entry_of
-from oni_sinks.apply.rows import RowWriter
+from oni_sinks.dead_letters.store import LetterId, LetterStore, Superseded, entry_of
 from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.planning.changes import REPAIR, Change, Manner
+from oni_sinks.schema_changes.history import History
+from oni_sinks.state.fillers import Fillers
+from oni_sinks.writing.refusals import Notice, Refusal, Shelf
+from oni_sinks.writing.transaction import TargetTransaction
 from oni_tools.verify.pairing import Pairing
 from oni_tools.verify.pipeline import Pipeline, SinkRows, UnsettledError, Window
 from oni_tools.verify.spill import Kind, Spill, Suspect
@@ -34,6 +36,26 @@ def refuse_streamed_target(sinks: SinkRows) -> None:
         )
 
 
+class _Origin(NamedTuple):
+    identity: bytes
+    index: int = 0  # type: ignore[assignment]  # hides tuple.index, which nothing needs
+
+
+class _Refused(Shelf):
+    """A repair sets nothing aside: it reports the rows."""
+
+    def __init__(self) -> None:
+        self.reasons: dict[bytes, str | None] = {}
+
+    def set_aside(
+        self, refusals: Sequence[Refusal], manner: Manner, is_whole: bool
+    ) -> list[Notice]:
+        for change, reason in refusals:
+            earlier = self.reasons.get(change.entry.identity)
+            self.reasons[change.entry.identity] = reason or earlier or "a row beside it is refused"
+        return []
+
+
 class Repairer:
     def __init__(
         self, target: Target, pipeline: Pipeline, pairing: Pairing, spill: Spill, is_export: bool
@@ -44,7 +66,10 @@ class Repairer:
         self._replica = pairing.replica
         self._spill = spill
         self._is_export = is_export
-        self._rows = RowWriter(target)
+        self._refused = _Refused()
+        self._transaction = TargetTransaction(
+            target, pipeline.checkpoint.hold_sinks, self._refused, "skip_statement"
+        )
 
     def repair(self, window: Window | None) -> None:
         """Notes each row's outcome in the spill."""
@@ -52,19 +77,20 @@ class Repairer:
             if window is not None:
                 # So that little is left to read while the sinks wait.
                 window.extend(self._pipeline.sink_rows())
-            self._target.begin()
+            self._transaction.begin()
+            Fillers(self._target, self._pipeline.group).check(self._replica.name)
             sinks = self._pipeline.checkpoint.hold_sinks()
             if self._is_export:
                 refuse_streamed_target(sinks)
             if window is not None:
                 window.extend(sinks)
                 if window.moves_all:
-                    self._target.rollback()
+                    self._transaction.rollback()
                     return
             elif any(row["last_mark"] for row in sinks.values()):
                 raise UnsettledError("The sink has applied a topic that has no checkpoint now.")
             refusals = self._mend([s for s in batch if not self._spill.is_moving(s.identity)])
-            self._target.commit()
+            self._transaction.commit()
             for identity, refusal in refusals.items():
                 self._spill.note_repair(identity, refusal)
 
@@ -90,14 +116,11 @@ class Repairer:
             if found[suspect.identity] != suspect.target:
                 refusals.setdefault(suspect.identity, _NOT_AS_COMPARED)
         due = [suspect for suspect in suspects if suspect.identity not in refusals]
-        with self._foreign_keys_suspended():
-            for suspect in due:
-                refusals[suspect.identity] = self._refusal(partial(self._write, suspect))
-            # Rows that have each other's unique values can only be replaced together.
-            stuck = [s for s in due if refusals[s.identity] and s.kind is Kind.CHANGED]
-            is_whole = len(self._replica.columns) == self._replica.width
-            if len(stuck) > 1 and is_whole and not self._refusal(partial(self._replace, stuck)):
-                refusals |= dict.fromkeys(suspect.identity for suspect in stuck)
+        self._refused.reasons.clear()
+        self._transaction.write([c for suspect in due for c in self._changes(suspect)], REPAIR)
+        refusals |= {
+            suspect.identity: self._refused.reasons.get(suspect.identity) for suspect in due
+        }
         self._supersede_letters({identity for identity, why in refusals.items() if why is None})
         return refusals
 
@@ -114,94 +137,50 @@ class Repairer:
                     found[row.identity][row.text] += 1
             return found
 
-        def read(suspect: Suspect) -> None:
-            key = pairing.row(next(iter(suspect.source or suspect.target)))
-            # A row whose key is only alike counts too, since a write by key would reach it.
-            found[suspect.identity].update(r.text for r in pairing.of_target(rows.by_keys([key])))
-
         for suspect in suspects:
-            if refusal := self._refusal(partial(read, suspect)):
-                refusals[suspect.identity] = refusal
+            key = pairing.row(next(iter(suspect.source or suspect.target)))
+            try:
+                with self._target.savepoint():
+                    # A row whose key is only alike counts too: it would refuse an insert.
+                    found[suspect.identity].update(
+                        row.text for row in pairing.of_target(rows.by_keys([key]))
+                    )
+            except TargetError as error:
+                if error.fault is not Fault.DATA:
+                    raise
+                refusals[suspect.identity] = str(error)
         return found
 
-    def _refusal(self, work: Callable[[], None]) -> str | None:
-        def checked() -> None:
-            try:
-                work()
-            except (ValueError, ArithmeticError):
-                raise TargetError(Fault.DATA, "no source value is like the target's") from None
-
-        return self._target.refusal(checked)
-
-    def _write(self, suspect: Suspect) -> None:
-        pairing, source, target = self._pairing, suspect.source, suspect.target
-        if not self._replica.key:
-            text = next(iter(source or target))
-            surplus, row = target.get(text, 0) - source.get(text, 0), pairing.row(text)
-            for _ in range(surplus):
-                self._refuse_cascade()
-                self._rows.one(pairing.change(row, None))
-            for _ in range(-surplus):
-                self._rows.one(pairing.change(None, row))
-        elif sum(source.values()) == sum(target.values()) == 1:
-            old, new = pairing.row(*target), pairing.row(*source)
-            kept = {n: v for n, v in new.items() if v != old[n] or n in self._replica.key}
-            self._rows.one(pairing.change(old, kept))
+    def _changes(self, suspect: Suspect) -> list[Change]:
+        table, row = self._replica, self._pairing.row
+        source, target = Counter(suspect.source), Counter(suspect.target)
+        if not table.key:
+            gone, come = list((target - source).elements()), list((source - target).elements())
+        elif source.total() == target.total() == 1:
+            old, new = row(*target), row(*source)
+            differing = {n: v for n, v in new.items() if v != old[n] or n in table.key}
+            return [Change(table, old, differing, 1, _Origin(suspect.identity))]
         else:
-            self._replace([suspect])
-
-    def _replace(self, suspects: Sequence[Suspect]) -> None:
-        pairing = self._pairing
-        for suspect in filter(lambda suspect: suspect.target, suspects):
-            self._refuse_cascade()
-            where, values = pairing.target_rows.finding(pairing.row(next(iter(suspect.target))))
-            self._target.execute(self._target.dialect.delete(self._replica.name, where), values)
-        for suspect in suspects:
-            for text in Counter(suspect.source).elements():
-                self._rows.one(pairing.change(None, pairing.row(text)))
-
-    def _refuse_cascade(self) -> None:
-        if self._replica.layout.has_children and not self._target.dialect.suspend_foreign_keys:
-            raise TargetError(
-                Fault.DATA, "a foreign key could carry the delete to other rows. Delete it by hand"
-            )
-
-    @contextmanager
-    def _foreign_keys_suspended(self) -> Iterator[None]:
-        """A row's parent may not be mended yet, and a delete must not cascade."""
-        dialect = self._target.dialect
-        statements = self._replica.layout.has_foreign_keys and dialect.suspend_foreign_keys
-        suspend, restore = statements or ("", "")
-        try:
-            self._target.execute(suspend)
-        except TargetError as error:
-            if error.fault is not Fault.CONFIGURATION:
-                raise
-            raise OniError(
-                f"A repair of {self._replica.name} must suspend its foreign keys: {error}. "
-                f"That takes {dialect.suspend_needs}."
-            ) from None
-        yield
-        self._target.execute(restore)
+            # One delete takes all the rows of a key.
+            gone, come = list(target)[:1], list(source.elements())
+        pairs = [*((row(text), None) for text in gone), *((None, row(text)) for text in come)]
+        return [Change(table, old, new, 1, _Origin(suspect.identity)) for old, new in pairs]
 
     def _supersede_letters(self, repaired: set[bytes]) -> None:
         """A retry must not put an older row over a repaired one, or add a second copy."""
-        ledger = DeadLetters(self._target, self._pipeline.group).ledger
-        if not (repaired and ledger.exists()):
-            return
-        marks, history = [], History(self._target, self._pipeline.group)
-        table = self._pairing.table.full_name
-        for listed in ledger.select(without=["record_json"], source_table=table):
-            id_ = LetterId.of(listed)._asdict()
-            body = history.update(listed["stream_id"], entry_of(ledger.select(**id_)[0])).body
+        store = LetterStore(self._target, self._pipeline.group)
+        marks, history = {}, History(self._target, self._pipeline.group)
+        for listed in store.listed(source_table=self._pairing.table.full_name) if repaired else ():
+            id_ = LetterId.of(listed)
+            body = history.update(id_.stream_id, entry_of(store.read(**id_._asdict())[0])).body
             images = {Superseded.OLD: body["before"], Superseded.NEW: body["after"]}
-            mark = Superseded(listed["superseded"]) if any(images.values()) else Superseded.BOTH
+            mark = Superseded.NEITHER if any(images.values()) else Superseded.BOTH
             for side, image in images.items():
                 if image and self._identity(image) in repaired:
                     mark |= side
-            if mark != listed["superseded"]:
-                marks.append(({"superseded": int(mark)}, id_))
-        ledger.update(marks)
+            if mark:
+                marks[id_] = mark
+        store.mark(marks)
 
     def _identity(self, image: str) -> bytes | None:
         try:

@@ -35,7 +35,7 @@ def verify(config: Config, name: str, source: Source, options: Options) -> Itera
         with closing(Pipeline(target, group, source, options.wait)) as pipeline:
             if options.repair and source.is_export:
                 refuse_streamed_target(pipeline.sink_rows())
-            comparer = Comparer(source, target, pipeline, options)
+            comparer = Comparer(source, target, pipeline, options, catalog.foreign_keys(target))
             for table in tables:
                 if any(table_matches(pattern, table) for pattern in options.tables or ["*"]):
                     target_name = naming.target_name(table.owner, table.name)

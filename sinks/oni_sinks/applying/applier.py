@@ -1,0 +1,263 @@
+"""Follows the reader's events, and recovers from whatever a retry can cure.
+
+There is one way to recover: drop the connection, and read again from the target's checkpoint.
+That also settles a COMMIT whose answer was lost.
+"""
+
+import logging
+from collections.abc import Sequence
+from threading import Event as Flag
+from time import monotonic
+
+from confluent_kafka import KafkaException
+
+from oni_shared.errors import OniError
+from oni_shared.failpoints import failpoint
+from oni_shared.kafka import error_of, raise_if_hopeless
+from oni_shared.log import Throttle
+from oni_sinks.applying.session import Session
+from oni_sinks.applying.sharing import PartedTablesError, parted_tables
+from oni_sinks.applying.start import follow_reset, readable
+from oni_sinks.checks import connection_problem, stopping_error, topic_problem
+from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.health import Health
+from oni_sinks.intake.tables import Tables
+from oni_sinks.meter import Meter
+from oni_sinks.reading.batches import Assignment, Batch, Event, Reading
+from oni_sinks.reading.merge import Entry, Place
+from oni_sinks.reading.probe import Probe
+from oni_sinks.reading.reader import Reader
+from oni_sinks.state.checkpoint import Checkpoint, FencedError
+from oni_sinks.writing.refusals import Condemned
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAUSE_SECONDS = 0.1
+_WARNING_SECONDS = 60
+
+
+class Applier:
+    def __init__(
+        self,
+        target: Target,
+        group: str,
+        reader: Reader,
+        health: Health,
+        stopping: Flag,
+        until_caught_up: bool,
+    ) -> None:
+        self._target = target
+        self._group = group
+        self._reader = reader
+        self._health = health
+        self._stopping = stopping
+        self._until_caught_up = until_caught_up
+        self._probe = Probe(target.config.kafka, group)
+        self._assignment = Assignment((), is_revoked=True)
+        self._claim: Checkpoint | None = None
+        self._condemned: Condemned = {}
+        self._work: tuple[Reading, Session] | None = None
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._warning = Throttle(_WARNING_SECONDS)
+        self._has_connected = False
+        self.meter = Meter()
+        self._count_due = 0.0
+        self._last_contact = monotonic()
+        self._setbacks = 0
+        """Transactions that have failed since the checkpoint last moved."""
+
+    def check(self) -> None:
+        """Fails early on what would otherwise show only after joining the group."""
+        for problem in filter(None, (self._connection_problem(), topic_problem(self._probe))):
+            if self._until_caught_up:
+                raise OniError(problem)
+            log.warning("%s Waiting for it.", problem)
+
+    def handle(self, event: Event) -> None:
+        if isinstance(event, Assignment):
+            self._assignment, self._claim, self._work = event, None, None
+            self._target.close()
+            self._resume()
+            return
+        try:
+            try:
+                self._take(event)
+            except PartedTablesError as parted:
+                self._regroup(parted.entries)
+        except (TargetError, FencedError) as error:
+            self._recover(error)
+            self._note_setback(error)
+            self._resume()
+        finally:
+            self._reader.batch_done()
+
+    def close(self) -> int:
+        """Rolls back what is open. Returns the number of changes applied in all."""
+        self._target.close()
+        self._probe.close()
+        return self.meter.changes
+
+    def _connection_problem(self) -> str | None:
+        problem = connection_problem(self._target)
+        self._has_connected = problem is None
+        return problem
+
+    def _connect(self) -> None:
+        try:
+            self._target.connect()
+        except TargetError as error:
+            # A server that is starting, stopping or full also refuses a login that worked.
+            if self._has_connected:
+                raise TargetError(Fault.OFFLINE, str(error)) from None
+            raise
+        self._has_connected = True
+
+    def _take(self, batch: Batch) -> None:
+        if self._work is None or self._assignment.is_revoked or self._stopping.is_set():
+            return
+        reading, session = self._work
+        if batch.reading is not reading:
+            return
+        began = monotonic()
+        try:
+            session.take(batch.segments)
+        finally:
+            self.meter.add_batch(batch.segments, session.committed, began)
+            session.committed = 0
+        if began >= self._count_due and not session.is_in_transaction:
+            self._count_due = began + self._target.config.buffering.target_check_seconds
+            self.meter.dead_letters = session.count_letters()
+            if not reading.places and reading.assignment.partitions:
+                self._look_for_work(session.tables)
+        if batch.segments or self._probes_idle_target(session):
+            self._last_contact = monotonic()
+        if session.has_advanced or (batch.is_caught_up and not session.is_in_transaction):
+            self._note_progress()
+        if batch.failure is not None:
+            raise batch.failure
+        if batch.is_caught_up and self._until_caught_up:
+            if session.is_in_transaction:
+                log.warning(
+                    "The last transaction is not yet whole in Kafka, and is left for later."
+                )
+            self._stopping.set()
+
+    def _note_setback(self, error: Exception) -> None:
+        """One failure is no news. It is when the same work fails again."""
+        self._setbacks += 1
+        if self._setbacks > 1:
+            self._health.is_stuck(str(error))
+
+    def _note_progress(self) -> None:
+        self._setbacks, self._pause = 0, _FIRST_PAUSE_SECONDS
+        self._health.is_moving()
+        if self._warning.reset():
+            log.info("Applying changes again.")
+
+    def _regroup(self, firsts: list[Entry]) -> None:
+        """Registers tables whose foreign keys cross partitions, and has the group look again."""
+        self._target.rollback()
+        self._target.begin()
+        tables = Tables(self._target, self._group)
+        for entry in firsts:
+            tables.replica(entry)
+        self._target.commit()
+        self._rejoin()
+
+    def _look_for_work(self, tables: Tables) -> None:
+        """A process that stands by gets its partitions back once no foreign key needs them."""
+        self._target.begin()
+        tables.forget_foreign_keys()
+        is_needed = parted_tables(tables) is None
+        self._target.commit()
+        if is_needed:
+            self._rejoin()
+
+    def _rejoin(self) -> None:
+        self._claim = self._work = None
+        self._target.close()
+        self._reader.rejoin(self._assignment)
+        self._assignment = Assignment((), is_revoked=True)
+
+    def _share(self, partitions: int) -> Sequence[int]:
+        assigned = self._assignment.partitions
+        if not 0 < len(assigned) < partitions:
+            return assigned
+        if (reason := parted_tables(Tables(self._target, self._group))) is None:
+            return assigned
+        log.warning("One process applies all partitions, because %s.", reason)
+        return range(partitions if 0 in assigned else 0)
+
+    def _probes_idle_target(self, session: Session) -> bool:
+        """While nothing comes to apply, nothing else would show that the target has gone."""
+        pause = self._target.config.buffering.target_check_seconds
+        if self._claim is None or session.is_in_transaction:
+            return False
+        if monotonic() - self._last_contact < pause:
+            return False
+        self._target.begin()
+        self._claim.check()
+        self._target.commit()
+        return True
+
+    def _resume(self) -> None:
+        while not (self._assignment.is_revoked or self._stopping.is_set()):
+            try:
+                self._start_reading()
+                return
+            except (TargetError, FencedError, KafkaException) as error:
+                self._recover(error)
+
+    def _start_reading(self) -> None:
+        target, assignment = self._target, self._assignment
+        partitions = self._probe.partition_count()
+        self._connect()
+        target.begin()
+        to_mark: dict[int, Place] = {}
+        if (checkpoint := self._claim) is None:
+            owned = self._share(partitions)
+            checkpoint = Checkpoint(target, self._group, owned)
+            checkpoint.ledger.ensure()
+            to_mark = follow_reset(
+                self._probe, checkpoint, partitions, target.config.sink.wait_for_load
+            )
+            checkpoint.claim()
+        else:
+            checkpoint.reclaim()
+        # Only now can no earlier owner still be adding tables and dead letters.
+        tables = Tables(target, self._group)
+        session = Session(target, checkpoint, tables, self._reader, self._condemned)
+        places = readable(self._probe, checkpoint.load())
+        target.commit()
+        if self._claim is None:
+            failpoint("sink.claimed")
+            log.info("Applying partitions %s to %s.", checkpoint.partitions, target.name)
+        self._claim = checkpoint
+        self._health.target_is_up()
+        self.meter.dead_letters = session.letters.count
+        reading = Reading(assignment, places, partitions, to_mark)
+        self._work = reading, session
+        self._reader.read(reading)
+
+    def _recover(self, error: TargetError | FencedError | KafkaException) -> None:
+        self._work = None
+        self._target.close()
+        if isinstance(error, FencedError):
+            log.warning("%s. Rejoining the group.", error)
+            self._rejoin()
+            return
+        if isinstance(error, KafkaException):
+            raise_if_hopeless(error_of(error))
+            self._warn(f"Kafka: {error_of(error).str()}")
+        elif error.fault is Fault.OFFLINE:
+            self._health.target_is_offline(str(error))
+        elif error.fault is Fault.TRANSIENT:
+            self._warn(f"{self._target.name} undid a transaction: {error}")
+        else:
+            raise stopping_error(self._target, error) from None
+        self._stopping.wait(self._pause)
+        self._pause = min(2 * self._pause, self._target.config.buffering.target_check_seconds)
+
+    def _warn(self, problem: str) -> None:
+        if self._warning.lets_pass():
+            log.warning("%s. Retrying; nothing is lost.", problem)

@@ -1,0 +1,66 @@
+"""Decides where a newly assigned sink starts.
+
+The target's checkpoint decides, unless the group has an offset without our marker: an operator
+has then reset it.
+"""
+
+import logging
+from collections.abc import Mapping
+
+from oni_shared.errors import OniError
+from oni_sinks.reading.align import align
+from oni_sinks.reading.merge import RESET_ADVICE, Place
+from oni_sinks.reading.probe import Probe
+from oni_sinks.state.checkpoint import Checkpoint, place_of
+
+log = logging.getLogger(__name__)
+
+
+def follow_reset(
+    probe: Probe, checkpoint: Checkpoint, partitions: int, waits_for_load: bool
+) -> dict[int, Place]:
+    """Stores and returns the cut that an operator's reset asks for, if there is one."""
+    chosen = probe.reset_offsets(partitions)
+    stored = {partition: place_of(row).offset for partition, row in checkpoint.rows().items()}
+    if not chosen:
+        # A target that will be loaded needs nothing of what retention has deleted.
+        if waits_for_load and not stored and partitions:
+            checkpoint.move(align(probe, dict.fromkeys(range(partitions), 0)))
+        return {}
+    places = align(probe, {p: chosen.get(p, stored.get(p, 0)) for p in range(partitions)})
+    furthest = checkpoint.move(places)
+    mark = places[0].mark
+    if mark > furthest:
+        log.warning(
+            "The group's offsets were reset to mark %d, past all that this target has applied. "
+            "Changes between marks %d and %d are left out.",
+            *(mark, furthest, mark),
+        )
+    else:
+        log.info("The group's offsets were reset: reprocessing marks %d to %d.", mark, furthest)
+    return places
+
+
+def readable(probe: Probe, places: Mapping[int, Place]) -> dict[int, Place]:
+    """The places, once it is sure that Kafka still holds all that follows them."""
+    return {p: _readable(probe, p, place) for p, place in places.items()}
+
+
+def _readable(probe: Probe, partition: int, place: Place) -> Place:
+    low, high = probe.bounds(partition)
+    if place.mark and low == place.offset + 1:
+        # All that went is the commit marker that follows every mark.
+        return place._replace(offset=low)
+    where = f"Topic {probe.topic}, partition {partition},"
+    if place.offset < low:
+        wanted = f"needs offset {place.offset}" if place.mark else "has applied nothing yet"
+        raise OniError(
+            f"{where} starts at offset {low}, and this target {wanted}: "
+            f"retention has deleted records unread. {RESET_ADVICE}"
+        )
+    if place.offset > high:
+        raise OniError(
+            f"{where} ends at offset {high}, before this target's checkpoint of {place.offset}: "
+            f"the topic was re-created, or Kafka lost its end. {RESET_ADVICE}"
+        )
+    return place

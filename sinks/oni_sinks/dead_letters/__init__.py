@@ -1,0 +1,1 @@
+"""Changes that were set aside, and their retry."""

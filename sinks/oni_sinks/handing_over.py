@@ -1,0 +1,67 @@
+"""Hands target tables from one pipeline to another, with what the sink's own tables say of them."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from oni_shared.errors import OniError
+from oni_sinks.dead_letters import store
+from oni_sinks.drivers.base import Target
+from oni_sinks.schema_changes import history
+from oni_sinks.state import registry
+from oni_sinks.state.checkpoint import Checkpoint
+from oni_sinks.state.fillers import Fillers
+from oni_sinks.state.ledger import NO_TOPIC, Ledger, topic_of
+
+
+def hand_over(target: Target, giver: str, group: str, patterns: Sequence[str]) -> list[str]:
+    """Within the caller's transaction. Returns the lines to show."""
+    fillers, topic = Fillers(target, group), topic_of(target)
+    rows = [row for row in fillers.rows.values() if row["group_id"] == giver]
+    for pattern in patterns or ["*"]:
+        if not any(_matches(pattern, row) for row in rows):
+            raise OniError(
+                f"Group {giver} fills no table{f' like {pattern}' if patterns else ''}. "
+                f"Nothing was changed. {fillers.ledger.name} lists each table's group."
+            )
+    rows = [row for row in rows if any(_matches(pattern, row) for pattern in patterns or ["*"])]
+    fillers.ledger.ensure()
+    for scope in {(group, topic), *((giver, row["topic"]) for row in rows)}:
+        Checkpoint(target, scope[0], topic=scope[1]).fence()
+    same_topic = [row for row in rows if row["topic"] == topic != NO_TOPIC and giver != group]
+    is_new = not any(fillers.ours.items() <= row.items() for row in fillers.rows.values())
+    if same_topic and is_new:
+        Checkpoint(target, group).copy(Checkpoint(target, giver))
+    _move_entries(target, giver, group, [row["target_table"] for row in same_topic])
+    lines = []
+    for row in rows:
+        fillers.store(row, **fillers.ours, source_database=None)
+        how = "goes on where that stopped"
+        if not (is_new and row in same_topic):
+            how = "keeps its own position: load the table again unless that suits its rows"
+        lines.append(f"{row['target_table']}: taken from {giver}. Group {group} {how}.")
+    return lines
+
+
+def _matches(pattern: str, row: dict[str, Any]) -> bool:
+    name = row["target_table"].lower()
+    return fnmatchcase(name if "." in pattern else name.partition(".")[2], pattern.lower())
+
+
+def _move_entries(target: Target, giver: str, group: str, tables: Sequence[str]) -> None:
+    """A table's reach, schema changes and dead letters hold for any group of the same topic."""
+    theirs, ours = (Ledger(target, registry.TABLE, name) for name in (giver, group))
+    their_letters, our_letters = (store.LetterStore(target, name) for name in (giver, group))
+    their_history, our_history = (Ledger(target, history.TABLE, name) for name in (giver, group))
+    has_history, has_letters = their_history.exists(), their_letters.ledger.exists()
+    for row in (row for name in tables for row in theirs.select(target_table=name)):
+        own = {"source_table": row["source_table"]}
+        for source, sink in [(theirs, ours), *[(their_history, our_history)] * has_history]:
+            sink.delete([own])
+            source.update([({"group_id": group}, own)])
+        for listed in their_letters.listed(**own) if has_letters else ():
+            id_ = store.LetterId.of(listed)
+            letters = their_letters.read(**id_._asdict())
+            their_letters.remove([id_])
+            our_letters.remove([id_])
+            our_letters.add([letter | {"group_id": group} for letter in letters])

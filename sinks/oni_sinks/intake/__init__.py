@@ -1,0 +1,1 @@
+"""Turns records into changes of the target's tables."""

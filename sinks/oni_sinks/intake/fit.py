@@ -1,0 +1,69 @@
+"""Compares a target table with its source when it is first used, and says what may not fit.
+
+The `skip_*` keys silence these warnings. They do not let a value be changed.
+"""
+
+import logging
+from dataclasses import replace
+from functools import cache
+
+from oni_shared.errors import OniError
+from oni_shared.schema import Table
+from oni_shared.types import Family, Kind
+from oni_sinks.dialects.layout import Layout
+from oni_sinks.dialects.values import risks
+from oni_sinks.drivers.base import Target
+from oni_sinks.writing.replica import Replica
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
+
+
+class Fit:
+    def __init__(self, target: Target) -> None:
+        self._config = target.config
+        self._charset_fault = None if target.config.skip_charset_check else target.charset_fault()
+        if self._charset_fault is not None:
+            _warn_once(
+                f"The session with {target.name} is not in Unicode: {self._charset_fault}. "
+                "Text beyond ASCII will stop the sink."
+            )
+
+    def usable(self, source: Table, layout: Layout) -> Layout:
+        """The layout as this session can fill it."""
+        if self._charset_fault is None:
+            return layout
+        for name, type_ in source.types.items():
+            if type_.kind in (Kind.NCHAR, Kind.NVARCHAR):
+                raise OniError(
+                    f"{source.full_name}.{name} is {type_}, and the target's session would damage "
+                    f"it: {self._charset_fault}. Correct the client's character set."
+                )
+        columns = (replace(c, storage=replace(c.storage, encoding="ascii")) for c in layout.columns)
+        return replace(layout, columns=tuple(columns))
+
+    def report(self, replica: Replica) -> None:
+        config = self._config
+        for name, column in replica.columns.items():
+            type_, storage = replica.source.types[name], column.storage
+            if config.skip_charset_check:
+                storage = replace(storage, encoding=None)
+            if type_.family is Family.DECIMAL and config.logging.skip_decimal_check:
+                continue
+            if risks(type_, storage):
+                floating = "floating " if type_.scale is None else ""
+                charset = f" in {storage.encoding}" if storage.encoding else ""
+                _warn_once(
+                    f"{replica.name}.{column.name} is {column.spelling}{charset}, which cannot "
+                    f"hold every value of the source's {floating}{type_}. One that it would change "
+                    "will stop the sink."
+                )
+        if replica.key and not replica.key_is_enforced:
+            _warn_once(
+                f"{replica.name} has no unique index on ({', '.join(replica.key)}). "
+                "Changes may scan it, and a duplicate is not noticed. Add one."
+            )

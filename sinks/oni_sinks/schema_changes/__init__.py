@@ -1,0 +1,1 @@
+"""Follows the source's ALTER TABLE."""

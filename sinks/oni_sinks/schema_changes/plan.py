@@ -1,0 +1,178 @@
+"""Spells a schema change for the target. A step that the target already shows is not made again.
+
+That makes a change safe to repeat on an engine whose DDL cannot be part of a transaction.
+"""
+
+import logging
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from typing import assert_never
+
+from oni_shared.schema import Column, Table
+from oni_shared.schema_change import Add, Drop, Modify, Rename, Step, widens
+from oni_shared.types import ColumnType, Family
+from oni_sinks.dialects.base import MisfitError
+from oni_sinks.dialects.layout import NO_FOREIGN_KEYS
+from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.values import risks
+from oni_sinks.drivers import catalog
+from oni_sinks.drivers.base import Target
+from oni_sinks.naming import Naming
+from oni_sinks.writing.replica import Replica
+
+log = logging.getLogger(__name__)
+
+
+class UnsafeStepError(Exception):
+    """The step needs a person. The text says why."""
+
+
+class Plan:
+    """Of one table. It has nothing to do for a table that is yet to be created."""
+
+    def __init__(self, target: Target, naming: Naming, owner: str, name: str) -> None:
+        self._target = target
+        self._dialect = target.dialect
+        self._naming = naming
+        self._name = naming.target_name(owner, name)
+        layout = catalog.describe(target, self._name, NO_FOREIGN_KEYS)
+        self._exists = layout is not None
+        self._columns = {
+            column.name.lower(): (column.name, column.spelling)
+            for column in (layout.columns if layout else ())
+        }
+        """Each one's name and type, as the steps so far will leave them."""
+        self._statements: list[str] = []
+
+    def add(self, table: Table, step: Step) -> None:
+        """`table` is the source's, after the change. Raises UnsafeStepError."""
+        if not self._exists:
+            return
+        columns = self._columns
+        match step:
+            case Add(column):
+                if column.name.lower() not in columns:
+                    type_ = self._type(table, column)
+                    columns[column.name.lower()] = self._dialect.fold(column.name), type_
+                    self._write("add", column.name, type=type_)
+            case Drop(name):
+                if name.lower() in columns:
+                    self._write("drop", name)
+                    del columns[name.lower()]
+            case Rename(name, new_name):
+                self._rename(name, new_name)
+            case Modify(column, was):
+                self._modify(table, column, was)
+            case _:
+                assert_never(step)
+
+    def run(self) -> None:
+        """Leaves the open transaction open. It must not have touched the table."""
+        if self._statements:
+            target = self._target
+            with nullcontext(target) if self._dialect.transactional_ddl else target.aside() as ddl:
+                for statement in self._statements:
+                    ddl.execute(statement)
+
+    def fill(self, table: Table, steps: Sequence[Step]) -> None:
+        """Gives old rows their values in the new columns, within the open transaction."""
+        adds = [step for step in steps if isinstance(step, Add) and step.fill is not None]
+        layout = catalog.describe(self._target, self._name, NO_FOREIGN_KEYS) if adds else None
+        if layout is None:
+            return
+        for add in adds:
+            name = add.column.name
+            replica = Replica(self._dialect, Table(table.owner, table.name, (add.column,)), layout)
+            names = replica.names([name])
+            statement = self._dialect.update(self._name, names, self._dialect.matching((), names))
+            self._target.execute(statement, replica.bound([name], [{name: add.fill}])[0])
+
+    def _rename(self, name: str, new_name: str) -> None:
+        columns, folded = self._columns, self._dialect.fold(new_name)
+        if name.lower() not in columns or name.lower() == new_name.lower():
+            return
+        if new_name.lower() in columns:
+            raise UnsafeStepError(f"{self._name} has both {name} and {new_name}")
+        self._write("rename", name, new_name=self._dialect.quote(folded))
+        columns[new_name.lower()] = folded, columns.pop(name.lower())[1]
+
+    def _modify(self, table: Table, column: Column, was: Column | None) -> None:
+        name = column.name
+        if name.lower() not in self._columns:
+            raise UnsafeStepError(f"{self._name} has no column {name}")
+        own_name, spelling = self._columns[name.lower()]
+        type_ = self._type(table, column)
+        if (was is None or was.type != column.type) and self._must_retype(table, column, was):
+            null = " NOT NULL" if name in table.primary_key else ""
+            self._write("retype", name, type=type_, null=null)
+            self._columns[name.lower()] = own_name, type_
+        elif was and column.nullable and not was.nullable:
+            type_ = type_ if self._is_like(spelling, type_) else spelling
+        if was and column.nullable and not was.nullable:
+            if "allow null" in self._dialect.alterations:
+                self._write("allow null", name, type=type_)
+            else:
+                log.warning(
+                    "%s cannot drop NOT NULL from %s.%s, so a NULL there will stop the sink.",
+                    *(self._dialect.name, self._name, name),
+                )
+
+    def _must_retype(self, table: Table, column: Column, was: Column | None) -> bool:
+        dialect, name = self._dialect, column.name
+        now = dialect.storage(self._columns[name.lower()][1])
+        wanted = dialect.storage(self._type(table, column))
+        would_cut = UnsafeStepError(
+            f"{name} does not merely widen, so {column.type} could cut or round its values"
+        )
+        if not (widens(was.type, column.type) if was else _holds(wanted, now)):
+            raise would_cut
+        is_respelled = was and (was.type.scale or 0) != (column.type.scale or 0)
+        if is_respelled and now.family is Family.TEXT and name in (table.key or table.types):
+            raise UnsafeStepError(f"rows are found by {name}, whose text gains or loses zeros")
+        if _holds(now, wanted):
+            return False
+        if _holds(wanted, now) or (was and _holds(dialect.storage(self._type(table, was)), now)):
+            return True
+        if _takes(now, column.type):
+            return False
+        raise would_cut
+
+    def _is_like(self, spelling: str, type_: str) -> bool:
+        one, other = map(self._dialect.storage, (spelling, type_))
+        return _holds(one, other) and _holds(other, one)
+
+    def _type(self, table: Table, column: Column) -> str:
+        """A column's type can depend on the table's keys and on the row's width."""
+        others = tuple(each for each in table.columns if each.name != column.name)
+        if column not in table.columns:
+            table = replace(table, columns=(*others, column))
+        return (self._dialect.column_types(table) | self._naming.chosen_types(table))[column.name]
+
+    def _write(self, form: str, column: str, **fields: str) -> None:
+        dialect = self._dialect
+        if form not in dialect.alterations:
+            raise UnsafeStepError(f"{dialect.name} cannot {form} a column")
+        fields |= {
+            "table": dialect.qualify(self._name),
+            "column": dialect.quote(self._columns[column.lower()][0]),
+        }
+        self._statements += [s.format(**fields) for s in dialect.alterations[form].splitlines()]
+
+
+def _takes(storage: Storage, type_: ColumnType) -> bool:
+    with suppress(MisfitError):
+        return not risks(type_, storage)
+    return False
+
+
+def _holds(wide: Storage, narrow: Storage) -> bool:
+    def sizes(storage: Storage) -> list[float]:
+        whole = storage.precision and storage.precision - (storage.scale or 0)
+        return [float("inf") if n is None else n for n in (storage.length, whole, storage.scale)]
+
+    is_alike = wide.family is not None and (wide.family, wide.first) == (
+        narrow.family,
+        narrow.first,
+    )
+    return is_alike and all(a >= b for a, b in zip(sizes(wide), sizes(narrow), strict=True))

@@ -1,0 +1,1 @@
+"""Carries out plans, within the one target transaction that every writer uses."""

@@ -1,0 +1,83 @@
+"""Changes that the target will not take, and the place where they are set aside."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from oni_shared.errors import DataError
+from oni_shared.record import Row
+from oni_sinks.planning.changes import Change, Manner
+from oni_sinks.planning.rules import TableRules
+from oni_sinks.planning.scratch import Scratch, Series
+
+_LONGEST_VALUE = 60
+
+Notice = tuple[int, str]
+"""A level and a message for the log."""
+Condemned = dict[int, tuple[int, str]]
+"""By transaction: the index of the change at fault, and why. It outlasts a rollback."""
+
+
+class RefusedChangeError(DataError):
+    def __init__(self, entry: Any, reason: str) -> None:
+        super().__init__(
+            f"Cannot apply {named(entry)}: {reason}. No part of its transaction was applied; "
+            "the sink resumes before it once that is put right."
+        )
+        self.entry = entry
+        self.reason = reason
+
+
+def named(entry: Any) -> str:
+    return f"the {entry.body['op']} of {entry.body['owner']}.{entry.body['table']}, {entry}"
+
+
+def with_key(change: Change, reason: str) -> str:
+    rows = (row for row in (change.before, change.after) if row and change.table.key)
+    keys = dict.fromkeys(_key_text(change.table, row) for row in rows)
+    return f"row {' to '.join(keys)}: {reason}" if keys else reason
+
+
+def own_keys_advice(table: TableRules, manner: Manner) -> str:
+    own = [key for key in table.other_keys if not table.is_source_key(key)]
+    if not (manner.converges and own):
+        return ""
+    return (
+        f". Only the target has a unique key on ({', '.join(own[0])}), so no row gives way for it "
+        "while the sink converges. If the source's rows keep to it, drop it until then"
+    )
+
+
+def _key_text(table: TableRules, row: Row) -> str:
+    values = ("NULL" if row[name] is None else repr(row[name]) for name in table.key)
+    pairs = zip(table.key, values, strict=True)
+    return f"({', '.join(f'{name} = {value[:_LONGEST_VALUE]}' for name, value in pairs)})"
+
+
+class Refusal(NamedTuple):
+    change: Change
+    reason: str | None
+    """None for a change that only goes with the one at fault."""
+
+
+class Shelf:
+    """Takes what is set aside, and knows where the target lags for it. This one is empty."""
+
+    def has_earlier(self, seq: int) -> bool:
+        return False
+
+    def lagging(self, table: TableRules, seq: int) -> Callable[[Row], bool] | None:
+        """Whether a row's key waits for a change before `seq`. None if no key of the table does."""
+        return None
+
+    def owed(self, changes: Iterable[Change]) -> list[Change]:
+        """The changes that would have written the keyless rows which these go on to change."""
+        return []
+
+    def set_aside(
+        self, refusals: Sequence[Refusal], manner: Manner, is_whole: bool
+    ) -> list[Notice]:
+        """Of one source transaction, which may go whole. Returns what to log at the commit."""
+        raise NotImplementedError
+
+    def note_applied(self, changes: Series[Change], scratch: Scratch) -> None:
+        pass

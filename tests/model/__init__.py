@@ -1,0 +1,1 @@
+"""A seeded model of SQL histories, applied through the sink and judged: `make model`."""

@@ -1,0 +1,65 @@
+"""A short run of the model, and proof that it fails when a rule of applying is broken."""
+
+import pytest
+
+from oni_sinks.planning.fold import KeyedFold
+from oni_sinks.planning.settle import Settlement
+from oni_sinks.writing.transaction import TargetTransaction
+from tests.model.judge import ModelError, judge
+from tests.support.fixtures import on
+
+
+@pytest.mark.parametrize("first", range(0, 1000, 250))
+def test_on_sqlite(first):
+    judge(range(first, first + 250))
+
+
+@on("postgres", "mysql", "mariadb")
+def test_on_a_server(target):
+    judge(range(1000, 1080), target)
+
+
+def consistent_after_each_part(monkeypatch):
+    write = TargetTransaction.write
+    monkeypatch.setattr(TargetTransaction, "write", lambda *given: write(*given[:3]))
+
+
+def the_newest_of_equal_rows(monkeypatch):
+    monkeypatch.setattr(KeyedFold, "questions", lambda fold: iter(()))
+
+
+def a_move_is_a_new_row(monkeypatch):
+    rows = KeyedFold.rows
+
+    def apart(fold):
+        for old, new, n in rows(fold):
+            moves = old and new and fold.table.key_of(old) != fold.table.key_of(new)
+            yield from [(old, None, n), (None, new, n)] if moves else [(old, new, n)]
+
+    monkeypatch.setattr(KeyedFold, "rows", apart)
+
+
+def an_insert_and_a_delete_cancel(monkeypatch):
+    add = Settlement.add
+
+    def as_one_transaction(settlement, changes):
+        add(settlement, [(n, change._replace(seq=1)) for n, change in changes])
+
+    monkeypatch.setattr(Settlement, "add", as_one_transaction)
+
+
+@pytest.mark.parametrize(
+    ("break_rule", "mode"),
+    [
+        (consistent_after_each_part, "strict"),
+        (the_newest_of_equal_rows, "strict"),
+        (a_move_is_a_new_row, "strict"),
+        (an_insert_and_a_delete_cancel, "reprocess"),
+    ],
+)
+def test_a_broken_rule_is_caught_and_shrunk(monkeypatch, break_rule, mode):
+    break_rule(monkeypatch)
+    with pytest.raises(ModelError) as caught:
+        judge(range(500), mode=mode)
+    commits = [event for event in caught.value.case["events"] if event[0] == "commit"]
+    assert 1 <= len(commits) <= 4, caught.value

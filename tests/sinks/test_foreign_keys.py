@@ -1,0 +1,186 @@
+"""The target's own constraints and actions count, and are suspended as little as can be."""
+
+from contextlib import closing
+
+import pytest
+
+from oni_shared.errors import OniError
+from oni_sinks.writing.refusals import RefusedChangeError
+from tests.support.fixtures import on, on_every_target, on_real_engines
+from tests.support.scripted import source_table
+
+PARENT = source_table("parent", "id integer, n integer", ["id"])
+CHILD = source_table("child", "id integer, up integer", ["id"])
+CASCADES = "ON UPDATE CASCADE ON DELETE CASCADE"
+
+
+def create(scripted, action="", child="child", parent_has=""):
+    scripted.query(f"CREATE TABLE parent (id INT NOT NULL PRIMARY KEY, n INT {parent_has})")
+    refers = f"FOREIGN KEY (up) REFERENCES parent (id) {action}"
+    scripted.query(f"CREATE TABLE {child} (id INT NOT NULL PRIMARY KEY, up INT, {refers})")
+
+
+@pytest.fixture
+def plain_role(scripted, unique_name):
+    """Has the sink log in with no right beyond its own database."""
+    query, settings = scripted.query, scripted.target.settings
+    if scripted.target.name == "postgres":
+        query(f"CREATE ROLE {unique_name} LOGIN PASSWORD 'plain' IN ROLE pg_read_all_data")
+        query(f"GRANT pg_write_all_data TO {unique_name}")
+        query(f"GRANT CREATE ON SCHEMA public TO {unique_name}")
+        removal = [f"DROP OWNED BY {unique_name} CASCADE", f"DROP ROLE {unique_name}"]
+    else:
+        query(f"CREATE USER {unique_name} IDENTIFIED BY 'plain'")
+        query(f"GRANT ALL ON {settings['database']}.* TO {unique_name}")
+        removal = [f"DROP USER {unique_name}"]
+    settings |= {"user": unique_name, "password": "plain"}
+    yield
+    for statement in removal:
+        query(statement)
+
+
+@on_real_engines
+def test_the_targets_own_children_and_theirs_follow_a_row(scripted):
+    create(scripted, CASCADES, child="own")
+    scripted.query(f"CREATE TABLE leaf (up INT, FOREIGN KEY (up) REFERENCES own (id) {CASCADES})")
+    scripted.insert(PARENT, (1, 0), (5, 0))
+    scripted.apply()
+    scripted.query("INSERT INTO own VALUES (10, 1), (50, 5)")
+    scripted.query("INSERT INTO leaf VALUES (10), (50)")
+    scripted.commit((PARENT, (1, 0), (2, 0)), (PARENT, (5, 0), None))
+    scripted.apply()
+    assert (scripted.rows("own"), scripted.rows("leaf")) == ([(10, 2)], [(10,)])
+
+
+@on_every_target
+@pytest.mark.parametrize("action", ["", "ON DELETE CASCADE"])
+@pytest.mark.parametrize("batch", [1, 100])
+def test_a_cascade_is_logged_in_either_order(scripted, action, batch):
+    scripted.kafka["batch_records"] = scripted.sink["batch_records"] = batch
+    create(scripted, action)
+    scripted.insert(PARENT, (1, 0), (2, 0), (3, 0))
+    scripted.insert(CHILD, (1, 1), (2, 2), (3, 3))
+    scripted.apply()
+    scripted.commit((PARENT, (1, 0), None), (CHILD, (1, 1), None))
+    scripted.commit((CHILD, (2, 2), None), (PARENT, (2, 0), None))
+    scripted.apply(1)
+    assert (scripted.rows("parent"), scripted.rows("child")) == ([(3, 0)], [(3, 3)])
+
+
+@on("postgres", "mariadb")
+def test_a_missing_child_is_drift_only_if_no_cascade_explains_it(scripted):
+    create(scripted, "ON DELETE CASCADE")
+    scripted.insert(PARENT, (1, 0), (2, 0))
+    scripted.insert(CHILD, (1, 1), (2, 2))
+    scripted.commit((PARENT, (1, 0), None))
+    scripted.commit((CHILD, (1, 1), None))
+    scripted.apply(1)
+    scripted.query("DELETE FROM child")
+    scripted.commit((CHILD, (2, 2), None))
+    with pytest.raises(RefusedChangeError, match=r"\(id = 2\).*no such row"):
+        scripted.apply()
+
+
+@on("postgres", "mariadb")
+def test_a_suspended_foreign_key_is_still_checked(scripted):
+    create(scripted)
+    scripted.insert(PARENT, (1, 0))
+    scripted.insert(CHILD, (1, 1), (2, 1))
+    scripted.apply()
+    scripted.commit((PARENT, (1, 0), (2, 0)), (CHILD, (1, 1), (1, 2)))
+    with pytest.raises(RefusedChangeError, match=r"foreign key|without its parent"):
+        scripted.apply()
+    assert scripted.rows("child") == [(1, 1), (2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("action", "parent_has"), [("", ""), ("", "UNIQUE"), (CASCADES, ", own INT")]
+)
+def test_a_parent_and_its_child_change_keys_with_no_right_to_suspend(
+    scripted, plain_role, action, parent_has
+):
+    create(scripted, action, parent_has=parent_has)
+    scripted.insert(PARENT, (1, 0))
+    scripted.insert(CHILD, (1, 1))
+    scripted.apply()
+    scripted.commit((CHILD, (1, 1), (1, 2)), (PARENT, (1, 0), (2, 0)))
+    scripted.apply()
+    assert (scripted.rows("parent", "id, n"), scripted.rows("child")) == ([(2, 0)], [(1, 2)])
+
+
+def test_what_needs_that_right_names_it(scripted, plain_role):
+    create(scripted, parent_has=", own INT")
+    scripted.insert(PARENT, (1, 0))
+    scripted.insert(CHILD, (1, 1))
+    scripted.apply()
+    scripted.commit((PARENT, (1, 0), (2, 0)), (CHILD, (1, 1), (1, 2)))
+    with pytest.raises(RefusedChangeError, match=r"session_replication_role.*DEFERRABLE"):
+        scripted.apply()
+    scripted.query("ALTER TABLE child ALTER CONSTRAINT child_up_fkey DEFERRABLE")
+    scripted.apply()
+    scripted.load(PARENT, (2, 0))
+    with pytest.raises(OniError, match=r"session_replication_role.*drop them"):
+        scripted.apply()
+    assert scripted.rows("child") == [(1, 2)]
+
+
+def test_a_trigger_on_another_table_fires_during_a_load(scripted):
+    create(scripted)
+    other = source_table("other", "id integer", ["id"])
+    scripted.query("CREATE TABLE other (id INT PRIMARY KEY); CREATE TABLE seen (id INT)")
+    scripted.query(
+        "CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS "
+        "$$ BEGIN INSERT INTO seen VALUES (new.id); RETURN NULL; END $$; "
+        "CREATE TRIGGER see AFTER INSERT ON other FOR EACH ROW EXECUTE FUNCTION see()"
+    )
+    scripted.load(CHILD, (1, 1))
+    scripted.commit((CHILD, None, (2, 9)), (other, None, (4,)), overlaps=True)
+    scripted.apply()
+    assert (scripted.rows("child"), scripted.rows("seen")) == ([(1, 1), (2, 9)], [(4,)])
+
+
+@on("mariadb")
+def test_reprocessing_leaves_a_child_that_the_sink_cannot_see(scripted, plain_role, unique_name):
+    query, hidden = scripted.query, f"{unique_name}_hidden"
+    scripted.insert(PARENT, (1, 0))
+    scripted.commit((PARENT, (1, 0), None))
+    scripted.insert(PARENT, (1, 1))
+    scripted.apply()
+    query(f"CREATE DATABASE {hidden}")
+    try:
+        refers = f"FOREIGN KEY (up) REFERENCES {unique_name}.parent (id) {CASCADES}"
+        query(f"CREATE TABLE {hidden}.child (up INT, {refers})")
+        query(f"INSERT INTO {hidden}.child VALUES (1)")
+        for batch in (1, 1000):
+            scripted.apply(batch, again_from=0)
+            assert scripted.rows(f"{hidden}.child") == [(1,)]
+    finally:
+        query(f"DROP DATABASE {hidden}")
+
+
+@on("postgres", "mariadb")
+@pytest.mark.parametrize("are_grouped", [False, True])
+def test_joined_tables_keep_their_order_when_one_sink_lags(scripted, are_grouped, caplog):
+    scripted.kafka |= {"partitions": 3, "table_groups": [["*"]] * are_grouped}
+    create(scripted, "ON DELETE CASCADE")
+    scripted.insert(PARENT, (1, 0))
+    scripted.commit((PARENT, (1, 0), None))
+    scripted.insert(PARENT, (1, 1))
+    scripted.insert(CHILD, (1, 1))
+    scripted.settings["buffering"] = {"target_check_seconds": 1e-6}
+    with (
+        scripted.serving() as (topic, marks),
+        closing(scripted.start_sink()) as one,
+        closing(scripted.start_sink()) as other,
+    ):
+        for topic.visible_marks in (marks[1], marks[-1]):
+            for sink in (other, one) * 3:
+                sink.drain()
+        assert scripted.rows("child") == [(1, 1)]
+        assert "One process applies all partitions" in caplog.text
+        # A process that stands by looks again whenever it hears from its reader.
+        one._reader._last_handed = other._reader._last_handed = 0
+        for sink in (other, one) * 3:
+            sink.drain()
+        working = [sink for sink in (one, other) if sink._applier._claim.partitions]
+        assert len(working) == 1 + are_grouped
