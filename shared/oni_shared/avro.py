@@ -5,14 +5,14 @@ tests hold it to fastavro, byte for byte. Bad bytes raise ValueError or IndexErr
 """
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from oni_shared.record import Body, Header
 
 _Read = Callable[[bytes, int], tuple[Any, int]]
 
-_NULL, _PRESENT = 0, 2
+_PRESENT = 2
 _SMALL = [bytes([n << 1]) for n in range(64)]
 _SMALL += [bytes([n << 1 & 127 | 128, n >> 6]) for n in range(64, 8192)]
 _SMALL_PRESENT = [b"\2" + number for number in _SMALL]
@@ -131,6 +131,8 @@ def write_body(opening: bytes, body: Body) -> bytes:
 
 
 def _read_long(value: bytes, at: int) -> tuple[int, int]:
+    if (byte := value[at]) < 128:
+        return byte >> 1 ^ -(byte & 1), at + 1
     number, shift = 0, 0
     while (byte := value[at]) > 127:
         number |= (byte & 127) << shift
@@ -152,8 +154,23 @@ def _read_string(value: bytes, at: int) -> tuple[str, int]:
     return value[at : at + size].decode(), at + size
 
 
-def _read_optional(read: _Read, value: bytes, at: int) -> tuple[Any, int]:
-    return read(value, at + 1) if value[at] == _PRESENT else (None, _past_null(value, at))
+def _read_optional_long(value: bytes, at: int) -> tuple[int | None, int]:
+    if not (branch := value[at]):
+        return None, at + 1
+    if branch != _PRESENT:
+        raise ValueError("a union has no such branch")
+    return _read_long(value, at + 1)
+
+
+def _read_optional_text(value: bytes, at: int) -> tuple[str | None, int]:
+    if not (branch := value[at]):
+        return None, at + 1
+    if branch != _PRESENT:
+        raise ValueError("a union has no such branch")
+    if (size := value[at + 1]) & 129:
+        return _read_string(value, at + 1)
+    end = at + 2 + (size >> 1)
+    return value[at + 2 : end].decode(), end
 
 
 class _Run:
@@ -179,7 +196,7 @@ class _Run:
 class HeaderReader:
     def __init__(self) -> None:
         self._stream = _Run(_read_long, _read_string, _read_long)
-        number, text = partial(_read_optional, _read_long), partial(_read_optional, _read_string)
+        number, text = _read_optional_long, _read_optional_text
         self._who_and_when = _Run(number, text, number, number)
 
     def read(self, value: bytes, at: int) -> tuple[Header, int]:
@@ -187,22 +204,16 @@ class HeaderReader:
         stream, at = self._stream.read(value, at)
         seq, at = _read_long(value, at)
         count, at = _read_long(value, at)
-        txid, at = _read_optional(_read_long, value, at)
+        txid, at = _read_optional_long(value, at)
         who_and_when, at = self._who_and_when.read(value, at)
-        begin_lsn, at = _read_optional(_read_string, value, at)
-        commit_lsn, at = _read_optional(_read_string, value, at)
+        begin_lsn, at = _read_optional_text(value, at)
+        commit_lsn, at = _read_optional_text(value, at)
         overlap = (False, True)[value[at]]
-        load, at = _read_optional(_read_string, value, at + 1)
+        load, at = _read_optional_text(value, at + 1)
         fields = *stream, seq, count, txid, *who_and_when, begin_lsn, commit_lsn, overlap, load
         if at > len(value):
             raise ValueError("the header is cut")
         return tuple.__new__(Header, fields), at
-
-
-def _past_null(value: bytes, at: int) -> int:
-    if value[at] != _NULL:
-        raise ValueError("a union has no such branch")
-    return at + 1
 
 
 def read_body(value: bytes, at: int, with_sql: bool) -> Body:
@@ -211,9 +222,7 @@ def read_body(value: bytes, at: int, with_sql: bool) -> Body:
         index, at = index >> 1, at + 1
     else:
         index, at = _read_long(value, at)
-    lsn, at = (
-        _read_string(value, at + 1) if value[at] == _PRESENT else (None, _past_null(value, at))
-    )
+    lsn, at = _read_optional_text(value, at)
     # If these are names that were read before, then each of their lengths took one byte.
     try:
         end = at + 1 + (value[at] >> 1)

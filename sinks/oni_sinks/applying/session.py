@@ -20,7 +20,7 @@ from oni_sinks.dead_letters.letters import DeadLetters
 from oni_sinks.drivers.base import Target
 from oni_sinks.intake.intake import Intake
 from oni_sinks.intake.tables import Tables
-from oni_sinks.reading.merge import Entry, Place, Segment
+from oni_sinks.reading.merge import Entry, Place, Segment, described
 from oni_sinks.reading.reader import Reader
 from oni_sinks.state.checkpoint import Checkpoint
 from oni_sinks.writing.refusals import Condemned
@@ -85,8 +85,8 @@ class Session:
         is_shared = segments and segments[-1].mark.partitions > len(self._checkpoint.partitions)
         locks: dict[str, int] = {}
         for n, segment in enumerate(segments if len(segments) > 1 else ()):
-            bodies = (entry.body for entry in segment.entries)
-            own = {body["table"]: _LOCKS.get(body["op"], 1) for body in bodies if body["schema"]}
+            bodies = (entry.body for entry in described(segment.entries))
+            own = {body["table"]: _LOCKS.get(body["op"], 1) for body in bodies}
             locks |= own
             if (
                 n

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby
+from operator import attrgetter
 
 from oni_shared.record import Op
 from oni_sinks.dialects.base import TableName
@@ -12,7 +13,7 @@ from oni_sinks.intake.images import Images
 from oni_sinks.intake.tables import Tables
 from oni_sinks.planning.changes import CONVERGE, OVERWRITE, STRICT, Change, Manner
 from oni_sinks.planning.rules import TableRules
-from oni_sinks.reading.merge import Entry
+from oni_sinks.reading.merge import Entry, described
 from oni_sinks.schema_changes.alterations import Alterations
 from oni_sinks.writing.transaction import TargetTransaction
 
@@ -46,7 +47,7 @@ class Intake:
         if not is_plain:
             entries = list(self._audience.ours(entries))
         if self._on_meeting:
-            rows = (entry for entry in entries if is_plain or entry.body["op"] != Op.DDL)
+            rows = (entry for entry in described(entries) if entry.body["op"] != Op.DDL)
             self._on_meeting(tables.meet(rows, self._transaction.release_locks))
 
         def kind(entry: Entry) -> tuple[Manner, str]:
@@ -108,8 +109,8 @@ class Intake:
 
 def _are_alike(entries: Sequence[Entry], converge_until: int) -> bool:
     """Whether they are all new row changes, as nearly always."""
-    for entry in entries:
-        if entry.images is None and (entry.header.overlap or entry.body["op"] in _APART):
+    for entry in filterfalse(attrgetter("images"), entries):
+        if entry.header.overlap or entry.body["op"] in _APART:
             return False
     return bool(entries) and entries[0].mark > converge_until
 

@@ -52,6 +52,9 @@ class Tables:
         return self._foreign_keys
 
     def replica(self, entry: Entry) -> Replica:
+        known = self._bound.get(entry.known_as)  # type: ignore[arg-type]
+        if known is not None and known[2] == entry.partition:
+            return known[1]
         body = entry.body
         name, schema = (body["owner"], body["table"]), body["schema"]
         known = self._bound.get(name)
@@ -73,8 +76,7 @@ class Tables:
         """Binds the tables that are new to this process. Returns the first record of each."""
         firsts = []
         for entry in entries:
-            body = entry.body
-            if body["schema"] and (body["owner"], body["table"]) not in self._bound:
+            if (entry.body["owner"], entry.body["table"]) not in self._bound:
                 firsts.append(entry)
                 self.replica(entry)
                 if self._created >= _NEW_TABLES_AT_ONCE:

@@ -33,16 +33,23 @@ class KeyedFold:
 
     def add(self, changes: Numbered) -> None:
         key_of, placed, queued = self.table.key_of, self._placed, self._queued
-        for n, (_, before, after, seq, _) in changes:
-            if seq != self._seq:
-                self._seq, self._began = seq, n
+        for n, change in changes:
+            before, after = change.before, change.after
+            if change.seq != self._seq:
+                self._seq, self._began = change.seq, n
             if before is None:
                 assert after is not None
-                self._arrive(key_of(after), (None, after, n))
+                if (key := key_of(after)) in placed:
+                    self._arrive(key, (None, after, n))
+                else:
+                    placed[key] = None, after, n
                 continue
             key = key_of(before)
             row = placed.get(key)
-            if after is None or key_of(after) != key or (queued and key in queued):
+            if after is None and row is None:
+                self._vacated[key] = True
+                self._deleted.append((before, None, n))
+            elif after is None or key_of(after) != key or (queued and key in queued):
                 self._change(key, before, after, n)
             elif row is None:
                 placed[key] = before, after, n

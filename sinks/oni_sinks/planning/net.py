@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from operator import itemgetter
+from typing import Any
 
+from oni_shared.record import Row
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch, Series
 from oni_sinks.planning.steps import NetRow
@@ -37,9 +40,10 @@ class Net:
             return True
         if not (table.layout.referrers and self.deletes and self.inserts):
             return False
+        key_of = table.key_of if table.folding.isdisjoint(table.key) else self._loose_key
         gone = self._scratch.mapping()
-        gone.update((table.key_of(old), True) for old, _, _ in self.deletes)
-        return bool(table.folding) or any(table.key_of(new) in gone for _, new, _ in self.inserts)
+        gone.update((key_of(old), True) for old, _, _ in self.deletes)
+        return any(map(gone.__contains__, map(key_of, map(itemgetter(1), self.inserts))))
 
     def by_copies(self) -> "Net":
         """The same end, with each key updated in place, or else inserted or deleted.
@@ -51,6 +55,10 @@ class Net:
         if any(len(new) < table.width for _, new, _ in chain(*changed)):
             return self
         return Net(table, self._by_key() if table.key else self._split(), self._scratch)
+
+    def _loose_key(self, row: Row) -> tuple[Any, ...]:
+        key = self.table.key
+        return self.table.loosely(key, tuple(row[name] for name in key))
 
     def _by_key(self) -> Iterator[NetRow]:
         key_of, vacated = self.table.key_of, self._scratch.mapping()

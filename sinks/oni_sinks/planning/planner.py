@@ -54,7 +54,7 @@ def plan_net(changes: Series[Change], circumstances: Circumstances) -> Iterator[
     """The changes end where the source was consistent, or the target refuses the plan."""
     start = 0
     for end, change in enumerate(changes):
-        if change[1] is None and change[2] is None:
+        if change.after is None and change.before is None:
             table = change.table
             earlier = _Stretch(changes, start, end, circumstances, emptied=table)
             emptying = Write(Verb.EMPTY, table, [(None, None, end)], False, True, True)
@@ -112,7 +112,7 @@ class _Stretch:
         for some in self._scratch.slices(islice(enumerate(self._changes), *self._bounds)):
             by_table: dict[TableRules, Numbered] = defaultdict(list)
             for numbered in some:
-                by_table[numbered[1][0]].append(numbered)
+                by_table[numbered[1].table].append(numbered)
             for table, changes in by_table.items():
                 if table is not self._emptied and (not only or table in only):
                     yield table, changes

@@ -6,9 +6,10 @@ segment. Marks also count their records, so a lost or repeated message cannot pa
 """
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from operator import itemgetter
+from itertools import filterfalse
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from orjson import JSONDecodeError, loads
@@ -43,12 +44,19 @@ class Entry(NamedTuple):
     """The number of the mark that ends its segment."""
     images: tuple[Row | None, Row | None] | None = None
     """The body's, for a plain change: see `_plain_images`. Nothing else need be checked then."""
+    known_as: tuple[str, str] | None = None
+    """Its owner and table, unless it carries columns. It spares the writer a look at the body."""
 
     def __str__(self) -> str:
         return (
             f"change {self.index + 1} of {self.header.count} in transaction {self.seq} "
             f"(LSN {self.body['lsn'] or 'none'}, partition {self.partition}, offset {self.offset})"
         )
+
+
+def described(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Those that carry their table's columns: its first in a segment, and after each change."""
+    return (entry for entry in filterfalse(attrgetter("known_as"), entries) if entry.body["schema"])
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,6 +226,7 @@ class Merger:
         """With the parts of each large change joined to it."""
         entries, may_have_parts = [], False
         decode = self._decoder.decode
+        names: dict[tuple[str, str] | None, tuple[str, str] | None] = {}
         for offset, value in messages:
             try:
                 header, body = decode(value)
@@ -230,7 +239,9 @@ class Merger:
             images = None if header.overlap else _plain_images(body)
             if images is None:
                 may_have_parts = True
-            fields = header.seq, body["index"], header, body, partition, offset, mark, images
+            name = None if body["schema"] else (body["owner"], body["table"])
+            name = names.setdefault(name, name)
+            fields = header.seq, body["index"], header, body, partition, offset, mark, images, name
             entries.append(tuple.__new__(Entry, fields))
         return self._joined(entries) if may_have_parts and mark else entries
 

@@ -135,4 +135,4 @@ def _updated(entry: Entry, later: list[Ddl]) -> Entry:
     body["after"] = None if after is None else json_text(after)
     if body["sql"] is not None:
         body["sql"] = StatementWriter(table).statement(Op(body["op"]), before, after)
-    return entry._replace(body=body, images=None)
+    return entry._replace(body=body, images=None, known_as=None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from oni_shared.record import Row
@@ -44,7 +45,7 @@ class Writer:
         self._rows_target = for_rows(target)
 
     def run_of(self, changes: Series[Change], manner: Manner, scratch: Scratch) -> Run:
-        tables, seq = {change[0] for change in changes}, changes[0].seq
+        tables, seq = set(map(itemgetter(0), changes)), changes[0].seq
         if not self._shelf.has_earlier(seq):
             return Run(changes, manner, scratch, tables, {}, False)
         waiting = {table: lags for table in tables if (lags := self._shelf.lagging(table, seq))}
