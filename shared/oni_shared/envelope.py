@@ -22,6 +22,7 @@ Format = Literal["avro", "json"]
 # The file is a link into schemas/avro, and a copy in the wheel.
 SCHEMA = orjson.loads(files("oni_shared").joinpath("record.v1.avsc").read_bytes())
 _AVRO_MARKER = b"\xc3\x01"
+_MOST_HEADERS = 4096
 _AVRO_PREFIX = _AVRO_MARKER + bytes.fromhex(
     fingerprint(to_parsing_canonical_form(SCHEMA), "CRC-64-AVRO")
 )
@@ -50,13 +51,12 @@ def avro_opening(header: Header) -> bytes:
 
 
 class Decoder:
-    """Reads either format, and remembers the last header, which the next value often repeats."""
+    """Reads either format, and remembers headers: each of a transaction's records repeats one."""
 
     def __init__(self, with_sql: bool = True) -> None:
         """Without it, a body's `sql` may be left out, which saves a third of its memory."""
         self._with_sql = with_sql
-        self._opening: bytes | tuple[()] = ()
-        self._header = Header(FORMAT_VERSION, "", 0, 0, 0)
+        self._by_opening: dict[bytes, Header] = {}
         self._body_start = 0
         self._headers = HeaderReader()
 
@@ -64,13 +64,15 @@ class Decoder:
         if not value:
             raise ForeignMessageError("it is empty")
         try:
-            if not value.startswith(self._opening):
+            # Most headers are as long as the last one.
+            if (header := self._by_opening.get(value[: self._body_start])) is None:
                 if not value.startswith(_AVRO_PREFIX):
                     return _read_other(value)
-                header, start = self._headers.read(value, len(_AVRO_PREFIX))
-                self._header, self._opening = _of_this_version(header), value[:start]
-                self._body_start = start
-            return self._header, read_body(value, self._body_start, self._with_sql)
+                header, self._body_start = self._headers.read(value, len(_AVRO_PREFIX))
+                if len(self._by_opening) >= _MOST_HEADERS:
+                    self._by_opening.clear()
+                self._by_opening[value[: self._body_start]] = _of_this_version(header)
+            return header, read_body(value, self._body_start, self._with_sql)
         except ForeignMessageError:
             raise
         except (ValueError, IndexError):

@@ -20,6 +20,7 @@ class KeyedFold:
     def __init__(self, table: TableRules, scratch: Scratch, of_first: Container[int] = ()) -> None:
         """`of_first` answers an earlier fold's `questions`: the target has those rows."""
         self.table = table
+        self.has_moves = False
         self._of_first = of_first
         self._placed = scratch.mapping()
         """By key: the row that has been there longest, of those that the changes have touched."""
@@ -97,6 +98,7 @@ class KeyedFold:
         if present[1:]:
             self._queued[key] = tuple(present[1:])
         if new is not None and not stays:
+            self.has_moves = True
             self._arrive(key_of(new), (old, new, n))
         elif new is None and old is not None:
             self._deleted.append((old, None, n))
@@ -124,6 +126,8 @@ class KeyedFold:
 
 class KeylessFold:
     """Equal rows are interchangeable."""
+
+    has_moves = False
 
     def __init__(self, table: TableRules, scratch: Scratch) -> None:
         self.table = table

@@ -12,7 +12,9 @@ from oni_sinks.planning.steps import NetRow
 
 
 class Net:
-    def __init__(self, table: TableRules, rows: Iterable[NetRow], scratch: Scratch) -> None:
+    def __init__(
+        self, table: TableRules, rows: Iterable[NetRow], scratch: Scratch, may_move: bool = True
+    ) -> None:
         self.table = table
         self._scratch = scratch
         self.deletes: Series[NetRow] = scratch.series()
@@ -27,7 +29,7 @@ class Net:
                 self.inserts.append(row)
             elif new is None:
                 self.deletes.append(row)
-            elif key_of(old) == key_of(new):
+            elif not may_move or key_of(old) == key_of(new):
                 self.updates.append(row)
             else:
                 self.moves.append(row)

@@ -104,7 +104,7 @@ class _Stretch:
                 convergence = Convergence(table, manner, settlements[table], rows, scratch)
                 yield from convergence.steps(lagging or (lambda row: True))
                 rows = convergence.rows()
-            net = Net(table, rows, scratch)
+            net = Net(table, rows, scratch, may_move=fold.has_moves or table in settlements)
             nets.append(net.by_copies() if self._prefers_copies(table) else net)
         yield from ordered(nets, manner.checks is not Checks.KEPT, scratch)
 

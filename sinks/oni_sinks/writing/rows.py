@@ -28,6 +28,10 @@ def _assigned(table: Replica, old: Row, new: Row) -> Key:
     return tuple(name for name in new if name not in fixed)
 
 
+def _are_whole(table: Replica, images: Iterable[Row]) -> bool:
+    return set(map(len, images)) == {len(table.columns)}
+
+
 class RowWriter:
     def __init__(self, target: Target) -> None:
         self._target = target
@@ -38,7 +42,7 @@ class RowWriter:
         match step.verb:
             case Verb.INSERT:
                 one_by_one = step.is_ordered and table.layout.has_triggers
-                self._insert(table, map(itemgetter(1), step.rows), one_by_one)
+                self._insert(table, list(map(itemgetter(1), step.rows)), one_by_one)
             case Verb.UPDATE:
                 self._update(table, step)
             case Verb.DELETE:
@@ -55,9 +59,10 @@ class RowWriter:
         query = f"SELECT {self._dialect.column_list(shown)} FROM {source}"
         return self._target.query(query, table.bound(bound, [row])[0])
 
-    def _insert(self, table: Replica, rows: Iterable[Row], one_by_one: bool = False) -> None:
+    def _insert(self, table: Replica, rows: Sequence[Row], one_by_one: bool = False) -> None:
         target = self._target
-        for columns, run in groupby(rows, key=tuple):
+        whole = [(tuple(table.columns), rows)] if _are_whole(table, rows) else None
+        for columns, run in whole or groupby(rows, key=tuple):
             names, values = table.names(columns), table.bound(columns, run)
             with target.giving_identities(table.name) if table.identities else nullcontext():
                 if one_by_one:
@@ -77,10 +82,11 @@ class RowWriter:
             self._update_each(table, rows, step.is_lenient and not key)
             return
 
-        def shape(row: NetRow) -> Key:
-            return _assigned(table, row[0], row[1]) if table.identities else tuple(row[1])
-
-        for shown, run in groupby(rows, key=shape):
+        if not table.identities and _are_whole(table, map(itemgetter(1), rows)):
+            runs: Iterable[tuple[Key, Iterable[NetRow]]] = [(tuple(table.columns), rows)]
+        else:
+            runs = groupby(rows, key=lambda row: _assigned(table, row[0], row[1]))
+        for shown, run in runs:
             if not (columns := tuple(name for name in shown if name not in key)):
                 self._update_each(table, list(run), False)
                 continue
@@ -129,7 +135,7 @@ class RowWriter:
         """One row of the table for each of these."""
         columns, dialect = table.comparable, self._dialect
         is_bulk = len(rows) > 1 and not is_ordered and table.has_known_types and not table.folding
-        if is_bulk and columns and all(len(row) >= len(table.columns) for row in rows):
+        if is_bulk and columns and _are_whole(table, rows):
             values = table.bound(columns, rows)
             found = self._target.delete_equals(table.name, table.names(columns), values)
             if found is not None:
