@@ -220,9 +220,16 @@ def read_body(value: bytes, at: int, with_sql: bool) -> Body:
     """The body must end where the value does."""
     if (index := value[at]) < 128 and not index & 1:
         index, at = index >> 1, at + 1
+    elif index & 129 == 128 and (high := value[at + 1]) < 128:
+        index, at = (high << 6) + (index >> 1) - 64, at + 2
     else:
         index, at = _read_long(value, at)
-    lsn, at = _read_optional_text(value, at)
+    lsn: str | None
+    if value[at] == _PRESENT and not (size := value[at + 1]) & 129:
+        start = at + 2
+        lsn = value[start : (at := start + (size >> 1))].decode()
+    else:
+        lsn, at = _read_optional_text(value, at)
     # If these are names that were read before, then each of their lengths took one byte.
     try:
         end = at + 1 + (value[at] >> 1)

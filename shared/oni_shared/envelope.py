@@ -22,10 +22,10 @@ Format = Literal["avro", "json"]
 # The file is a link into schemas/avro, and a copy in the wheel.
 SCHEMA = orjson.loads(files("oni_shared").joinpath("record.v1.avsc").read_bytes())
 _AVRO_MARKER = b"\xc3\x01"
-_MOST_HEADERS = 4096
 _AVRO_PREFIX = _AVRO_MARKER + bytes.fromhex(
     fingerprint(to_parsing_canonical_form(SCHEMA), "CRC-64-AVRO")
 )
+_MOST_HEADERS = 4096
 
 # JSON has no schema to hold a foreign message to, so these do. Before Python 3.12, pydantic
 # takes only the backported TypedDict.
@@ -57,6 +57,8 @@ class Decoder:
         """Without it, a body's `sql` may be left out, which saves a third of its memory."""
         self._with_sql = with_sql
         self._by_opening: dict[bytes, Header] = {}
+        self._opening: bytes | tuple[()] = ()
+        self._header = Header(FORMAT_VERSION, "", 0, 0, 0)
         self._body_start = 0
         self._headers = HeaderReader()
 
@@ -64,19 +66,25 @@ class Decoder:
         if not value:
             raise ForeignMessageError("it is empty")
         try:
-            # Most headers are as long as the last one.
-            if (header := self._by_opening.get(value[: self._body_start])) is None:
+            if not value.startswith(self._opening):
                 if not value.startswith(_AVRO_PREFIX):
                     return _read_other(value)
-                header, self._body_start = self._headers.read(value, len(_AVRO_PREFIX))
-                if len(self._by_opening) >= _MOST_HEADERS:
-                    self._by_opening.clear()
-                self._by_opening[value[: self._body_start]] = _of_this_version(header)
-            return header, read_body(value, self._body_start, self._with_sql)
+                self._read_header(value)
+            return self._header, read_body(value, self._body_start, self._with_sql)
         except ForeignMessageError:
             raise
         except (ValueError, IndexError):
             raise ForeignMessageError("it does not hold the fields of a record") from None
+
+    def _read_header(self, value: bytes) -> None:
+        # Most headers are as long as the last one.
+        opening = value[: self._body_start]
+        if (header := self._by_opening.get(opening)) is None:
+            header, start = self._headers.read(value, len(_AVRO_PREFIX))
+            if len(self._by_opening) >= _MOST_HEADERS:
+                self._by_opening.clear()
+            self._by_opening[opening := value[:start]] = _of_this_version(header)
+        self._header, self._opening, self._body_start = header, opening, len(opening)
 
 
 def _of_this_version(header: Header) -> Header:

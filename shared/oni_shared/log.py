@@ -79,5 +79,6 @@ def configure_logging(verbose: bool = False) -> None:
 def set_verbose(verbose: bool) -> None:
     for package in _PACKAGES:
         logging.getLogger(package).setLevel(logging.DEBUG if verbose else logging.INFO)
-    # Our own messages report what the Kafka client's retries come to.
-    logging.getLogger("librdkafka").setLevel(logging.INFO if verbose else _SILENT)
+    # Our own messages report what these clients' failures come to.
+    for client in ("librdkafka", "psycopg"):
+        logging.getLogger(client).setLevel(logging.INFO if verbose else _SILENT)

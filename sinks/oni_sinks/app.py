@@ -82,7 +82,7 @@ class Sink:
         """Returns when told to stop or when caught up. Raises what stopped it otherwise."""
         collect_garbage_rarely()
         # After each of the target's answers, the applier waits this long for the reader to yield.
-        sys.setswitchinterval(0.0005)
+        sys.setswitchinterval(0.0003)
         with TemporaryDirectory(prefix="oni-sink-") as folder:
             asyncio.run(self._run(folder))
         if self._failure is not None:

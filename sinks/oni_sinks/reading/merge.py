@@ -182,6 +182,7 @@ class Merger:
             # Partitions were added. The rebalance that assigns them brings a new merger.
             return None
         size = 0
+        is_spread = sum(bool(lane.stretches[0].messages) for lane in lanes.values()) > 1
         for partition, lane in lanes.items():
             stretch = lane.stretches.popleft()
             entries += self._decode(partition, stretch.messages, stretch.mark.number)
@@ -195,7 +196,8 @@ class Merger:
             size += stretch.size
             lane.waiting_bytes -= stretch.size
             lane.place = Place(stretch.next_offset, stretch.mark.number, stretch.mark.stream)
-        entries.sort(key=itemgetter(0, 1))
+        if is_spread:
+            entries.sort(key=itemgetter(0, 1))
         places = {partition: lane.place for partition, lane in lanes.items()}
         return Segment(head.mark, head.is_whole, entries, places, size)
 
