@@ -50,17 +50,17 @@ def _matches(pattern: str, row: dict[str, Any]) -> bool:
 
 def _move_entries(target: Target, giver: str, group: str, tables: Sequence[str]) -> None:
     """A table's reach, schema changes and dead letters hold for any group of the same topic."""
-    theirs, ours = (Ledger(target, registry.TABLE, name) for name in (giver, group))
+    theirs = Ledger(target, registry.TABLE, giver)
+    names = [row["source_table"] for name in tables for row in theirs.select(target_table=name)]
+    owns = [{"source_table": name} for name in names]
+    for table in (registry.TABLE, history.TABLE):
+        if (ledger := Ledger(target, table, giver)).exists():
+            for own in owns:
+                Ledger(target, table, group).delete([own])
+                ledger.update([({"group_id": group}, own)])
     their_letters, our_letters = (store.LetterStore(target, name) for name in (giver, group))
-    their_history, our_history = (Ledger(target, history.TABLE, name) for name in (giver, group))
-    has_history, has_letters = their_history.exists(), their_letters.ledger.exists()
-    for row in (row for name in tables for row in theirs.select(target_table=name)):
-        own = {"source_table": row["source_table"]}
-        for source, sink in [(theirs, ours), *[(their_history, our_history)] * has_history]:
-            sink.delete([own])
-            source.update([({"group_id": group}, own)])
-        for listed in their_letters.listed(**own) if has_letters else ():
-            id_ = store.LetterId.of(listed)
+    for own in owns if their_letters.ledger.exists() else ():
+        for id_ in map(store.LetterId.of, their_letters.listed(**own)):
             letters = their_letters.read(**id_._asdict())
             their_letters.remove([id_])
             our_letters.remove([id_])

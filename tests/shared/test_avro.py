@@ -43,6 +43,13 @@ def test_a_record_has_the_bytes_that_fastavro_writes_and_reads_back(record):
     assert decoder.decode(value) == decoder.decode(value) == (header, body)
 
 
+@given(st.lists(records, min_size=2, max_size=4))
+def test_transactions_may_alternate_as_they_do_between_partitions(some):
+    decoder, neighbour = Decoder(), some[0] | {"seq": some[0]["seq"] ^ 1}
+    for header, body, value in map(encoded, [neighbour, *some] * 2 + [neighbour, some[0]]):
+        assert decoder.decode(value) == (header, body)
+
+
 @given(records, st.integers(10, 200), st.binary(max_size=2))
 def test_damaged_bytes_are_foreign_or_mean_what_they_do_to_fastavro(record, at, damage):
     *_, value = encoded(record)
