@@ -127,6 +127,23 @@ def test_the_correction_of_a_nul_is_applied(scripted, table, first):
     assert (scripted.rows("t"), letters(scripted)) == ([(1, "a")], [])
 
 
+def test_a_retry_does_not_owe_itself_a_row_without_a_key(scripted):
+    blocker = source_table("blocker", "id integer", ["id"])
+    scripted.sink["on_error"] = "dead_letter"
+    scripted.query("CREATE TABLE blocker (id INT PRIMARY KEY)")
+    scripted.query("INSERT INTO blocker VALUES (1), (2)")
+    old, new = (1, "old"), (1, "new")
+    scripted.commit((blocker, None, (1,)), (BAG, None, old), (BAG, None, old))
+    moves = [(BAG, old, new)] * 2
+    scripted.commit((blocker, None, (2,)), (BAG, old, None), (BAG, None, old), *moves)
+    scripted.apply()
+    scripted.query("DELETE FROM blocker WHERE id = 2")
+    assert retry_all(scripted)[2] == (5, 0)
+    scripted.query("DELETE FROM blocker WHERE id = 1")
+    retry_all(scripted)
+    assert (scripted.rows("t"), letters(scripted)) == ([new, new], [])
+
+
 @pytest.mark.parametrize("table", [T, BAG], ids=["with a key", "without"])
 def test_a_truncate_is_not_retried_past_newer_rows(scripted, table):
     scripted.sink["on_error"] = "dead_letter"

@@ -78,6 +78,7 @@ class DeadLetters(Shelf):
         owed: list[Change] = []
         untaken: dict[tuple[str, str], list[LetterId]] = {}
         brought: Counter[tuple[str, str]] = Counter()
+        retried: set[LetterId] = set()
         for change in changes:
             table, name = change.table, change.table.source.full_name
             if table.key or not self._index.has_table(name):
@@ -86,10 +87,12 @@ class DeadLetters(Shelf):
             if change.before and brought[row := (name, digest(table, change.before))]:
                 brought[row] -= 1
             else:
-                while later := later and self._take_owed(later, untaken):
+                while later := later and self._take_owed(later, untaken, retried):
                     owed.append(later)
             if change.after and self._index.has_key(*(row := (name, digest(table, change.after)))):
                 brought[row] += 1
+                if (id_ := LetterId(self.stream, *change.entry[:2])) in self._index:
+                    retried.add(id_)
         return sorted(owed, key=lambda change: change.entry[:2])
 
     def set_aside(
@@ -151,9 +154,9 @@ class DeadLetters(Shelf):
         return self._index.age(self.stream, seq)
 
     def _take_owed(
-        self, later: Change, untaken: dict[tuple[str, str], list[LetterId]]
+        self, later: Change, untaken: dict[tuple[str, str], list[LetterId]], retried: set[LetterId]
     ) -> Change | None:
-        """The last letter before a change that would have written its row."""
+        """The last letter before a change that would have written its row, and is not doing so."""
         if later.before is None:
             return None
         row = later.table.source.full_name, digest(later.table, later.before)
@@ -162,8 +165,10 @@ class DeadLetters(Shelf):
             untaken[row] = [id_ for id_, _ in waiting if id_.stream_id == self.stream]
         ids, own = untaken.get(row, []), LetterId(self.stream, *later.entry[:2])
         while place := bisect_left(ids, own):
+            if (id_ := ids.pop(place - 1)) in retried:
+                continue
             # The index may not know of a retry, a drop or a repair.
-            for letter in self.store.read(**ids.pop(place - 1)._asdict()):
+            for letter in self.store.read(**id_._asdict()):
                 change = self._images.change(replica_of(later.table), entry_of(letter))
                 if (left := what_is_left(change, letter)) and left.after:
                     return left
