@@ -8,10 +8,18 @@ from oni_sinks.writing.transaction import TargetTransaction
 from tests.model.judge import ModelError, judge
 from tests.support.fixtures import on
 
+RARE_HISTORIES = (4637, 6192)
+"""Each is of a kind that the short run lacks."""
+
 
 @pytest.mark.parametrize("first", range(0, 1000, 250))
 def test_on_sqlite(first):
     judge(range(first, first + 250))
+
+
+@pytest.mark.parametrize("seed", RARE_HISTORIES)
+def test_a_rare_history(seed):
+    judge([seed])
 
 
 @on("postgres", "mysql", "mariadb")

@@ -95,8 +95,11 @@ class RowWriter:
             _expect(len(values), self._target.update_rows(table.name, *names, values))
 
     def _update_each(self, table: Replica, rows: Sequence[NetRow], inserts_missing: bool) -> None:
+        # In one sum, a statement that met two rows would hide the next, which then met none.
+        counts_each = inserts_missing or (table.key and not table.key_is_enforced)
+
         def shape(row: NetRow) -> tuple[Key, Condition, int]:
-            apart = row[2] if inserts_missing else 0
+            apart = row[2] if counts_each else 0
             return _assigned(table, row[0], row[1]), table.finding(row[0], table.key), apart
 
         for (columns, (where, bound), _), run in groupby(rows, key=shape):
