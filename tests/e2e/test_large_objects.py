@@ -56,3 +56,25 @@ def test_objects_larger_than_a_message_arrive_across_a_kill_and_a_moved_key(pipe
     source["replay"] = str(recording)
     assert "lacks the values" in pipeline.start("oni-producer").succeeds().log
     assert [change["after"] for change in pipeline.topic.changes()][-2:] == ['{"id":3}', None]
+
+
+def test_a_value_that_became_secret_while_the_producer_was_behind_is_nowhere(pipeline, informix):
+    informix.execute("CREATE TABLE t (id INT PRIMARY KEY, state CHAR(6), story CLOB)")
+    rule = {"column": "story", "op": "redact", "value": "'-'", "when": "state = 'secret'"}
+    pipeline.config["source"] = informix.settings | {"tables": [{"name": "t", "transform": [rule]}]}
+    archives = pipeline.folder / "archives"
+    pipeline.config["target"] |= {"mode": ["kafka", "file"], "file": {"directory": str(archives)}}
+    pipeline.start("oni-producer", failpoint="producer.started").is_killed()
+    for id_ in (1, 2):
+        informix.execute("INSERT INTO t (id, state) VALUES (?, 'public')", id_)
+    store(informix, "t", "story", b"harmless", "id > 0", "FILETOCLOB")
+    informix.execute("UPDATE t SET state = 'secret' WHERE id = 1")
+    store(informix, "t", "story", b"plutonium", "id = 1", "FILETOCLOB")
+    stop_at(pipeline, start_producer(pipeline), 6)
+    pipeline.catch_up().succeeds()
+
+    files = [path.read_text() for path in archives.glob("*.sql")]
+    for written in (repr(files), repr(pipeline.topic.changes())):
+        assert "harmless" in written
+        assert "plutonium" not in written
+    assert pipeline.target.query("SELECT story FROM t ORDER BY id") == [("-",), ("harmless",)]

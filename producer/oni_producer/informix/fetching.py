@@ -2,27 +2,31 @@
 
 A value is the one at read time. Every insert and update reads all of its row's values, so the
 row's last change carries the final ones, even if its key has moved or been reused in between.
+A transform's `when` judges the value by the change's image, so the value is taken only from a row
+that still agrees with that image. Otherwise a later change brings it.
 """
 
 import logging
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
 from functools import partial
 from typing import Any
 
 from oni_producer.cdc.catalog import CatalogTable
+from oni_producer.informix.images import select_images
+from oni_producer.informix.query_text import comparison, table_name
 from oni_producer.output import OutputInterruptedError
 from oni_producer.transaction import Change, Transaction
+from oni_producer.transforms import Transforms
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import DataError
 from oni_shared.informix.coltypes import COMPOSITES, DOCUMENTS, SMART_OBJECTS
 from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
 from oni_shared.informix.errors import CodeSetError, TooLargeError
 from oni_shared.record import Row
-from oni_shared.schema import Table
-from oni_shared.sqltext import identifier, literal_writer
+from oni_shared.schema import Key, Table
+from oni_shared.sqltext import identifier
 from oni_shared.types import LARGE_OBJECTS, Family
 
 log = logging.getLogger(__name__)
@@ -49,7 +53,7 @@ def captured_columns(catalog_table: CatalogTable, table: Table) -> list[str]:
 
 
 class _RowGoneError(Exception):
-    """A later change has deleted the row or moved its key."""
+    """A later change has deleted the row, moved its key, or changed what `when` tests."""
 
 
 class Completer:
@@ -65,6 +69,7 @@ class Completer:
         self._connect = connect
         self._connection: Connection | None = None
         self._limit = config.max_row_bytes
+        self._transforms = Transforms(config.tables)
         self._with_rows_gone: set[str] = set()
         self._fetched: dict[str, dict[str, str]] = {}
         """Each table's columns to read, with their types in the source."""
@@ -99,9 +104,12 @@ class Completer:
 
     def _values(self, change: Change, row: Row, columns: dict[str, str]) -> Row:
         values, room = {}, self._limit
+        tested = self._transforms.of(change.table).tested_for(columns)
         for name, type_ in columns.items():
             try:
-                content = _RowReader(self._connected(), change.table, row).read(name, type_, room)
+                reader = _RowReader(self._connected(), change.table, row, tested)
+                content = reader.read(name, type_, room)
+                reader.confirm_tested_text()
                 room -= len(content or b"")
                 if room < 0:
                     raise TooLargeError
@@ -118,7 +126,7 @@ class Completer:
         table = change.table.full_name
         log.log(
             logging.DEBUG if table in self._with_rows_gone else logging.INFO,
-            "%s: the row has since been deleted or moved, so this change goes without the value.",
+            "%s: the row has since changed or gone, so this change goes without the value.",
             _where(change, column),
         )
         self._with_rows_gone.add(table)
@@ -169,14 +177,28 @@ def _where(change: Change, column: str) -> str:
 
 
 class _RowReader:
-    """Reads the columns of the row that has an image's key."""
+    """Reads the columns of the row that has an image's key, and its values in `tested`."""
 
-    def __init__(self, connection: Connection, table: Table, row: Row) -> None:
+    def __init__(self, connection: Connection, table: Table, row: Row, tested: Key) -> None:
         self._connection = connection
-        self._key = table.key
+        self._table, self._row, self._tested = table, row, tested
         self._values: list[Any] = []
-        matches = " AND ".join(comparison(table, n, row[n], self._values) for n in table.key)
-        self._tail = f"FROM {table_name(table)} t WHERE {matches}"
+        names = dict.fromkeys((*table.key, *tested))
+        matches = " AND ".join(comparison(table, n, row[n], self._values) for n in names)
+        self._where = f"WHERE {matches}"
+        self._tail = f"FROM {table_name(table)} t {self._where}"
+
+    def confirm_tested_text(self) -> None:
+        """The server's equality may ignore case and trailing blanks, which `when` does not."""
+        table = self._table
+        texts = [
+            c for c in table.columns if c.name in self._tested and c.type.family is Family.TEXT
+        ]
+        if texts:
+            narrowed = Table(table.owner, table.name, tuple(texts))
+            rows = list(select_images(self._connection, narrowed, self._where, self._values))
+            if not self._only(rows).items() <= self._row.items():
+                raise _RowGoneError
 
     def read(self, name: str, type_: str, room: int) -> bytes | None:
         """The value as it is stored. A large object above `room` bytes is not read to its end."""
@@ -224,35 +246,7 @@ class _RowReader:
             raise _RowGoneError
         if len(found) > 1:
             raise ValueError(
-                f"several rows have the same ({', '.join(self._key)}), so the value could be "
+                f"several rows have the same ({', '.join(self._table.key)}), so the value could be "
                 "another row's. Give the table a `key` that is unique"
             )
         return found[0]
-
-
-def table_name(table: Table) -> str:
-    # An ANSI database would put an owner's name in upper case, unless it is quoted.
-    owner = table.owner.replace('"', '""')
-    return f'"{owner}".{identifier(table.name)}'
-
-
-def comparison(table: Table, name: str, value: Any, bound: list[Any], operator: str = "=") -> str:
-    """Compares a column with an image's value, adding to `bound`. NULL is only matched."""
-    column, type_ = f"t.{identifier(name)}", table.types[name]
-    if value is None:
-        return f"{column} IS NULL"
-    # Bound as text, these would be read by the locale. They hold only the decoder's digits.
-    if type_.family is Family.DATETIME:
-        return f"{column} {operator} DATETIME ({value}) {type_.qualifier.upper()}"
-    if type_.family in (Family.INTERVAL, Family.DECIMAL, Family.BOOLEAN):
-        return f"{column} {operator} {literal_writer(type_)(value)}"
-    convert = _BOUND.get(type_.family)
-    bound.append(convert(value) if convert else value)
-    return f"{column} {operator} ?"
-
-
-_BOUND: dict[Family, Callable[[Any], Any]] = {
-    Family.INTEGER: int,
-    Family.FLOAT: float,
-    Family.DATE: date.fromisoformat,
-}

@@ -7,7 +7,7 @@ from struct import error as StructError
 from typing import Any
 
 from oni_producer.cdc.values import struct_format, value_decoder
-from oni_producer.informix.fetching import table_name
+from oni_producer.informix.query_text import table_name
 from oni_shared.errors import DataError
 from oni_shared.informix.connection import Connection
 from oni_shared.record import Row

@@ -10,9 +10,9 @@ from typing import IO
 import orjson
 
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.informix.fetching import table_name
 from oni_producer.informix.images import select_images
 from oni_producer.informix.log import PAGE, LogicalLog
+from oni_producer.informix.query_text import table_name
 from oni_producer.informix.table_reader import TableReader
 from oni_producer.load.rows import Chunk, NotNowError
 from oni_producer.transaction import Position

@@ -7,8 +7,9 @@ from typing import Any
 import orjson
 
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.informix.fetching import ISOLATION, LOCKED, Completer, comparison
+from oni_producer.informix.fetching import ISOLATION, LOCKED, Completer
 from oni_producer.informix.images import select_images
+from oni_producer.informix.query_text import comparison
 from oni_producer.load.rows import CHUNK_CHARACTERS, Chunk, NotNowError, characters
 from oni_producer.output import OutputInterruptedError
 from oni_producer.transaction import Change
@@ -138,7 +139,7 @@ class TableReader:
             yield from select_images(self.connection, table, where + order, bound, count)
 
     def _completed(self, table: Table, row: Row) -> Row | None:
-        """None if the row has gone since it was selected."""
+        """None if the row has gone or changed since it was selected."""
         if len(row) == len(table.types):
             return row
         if self._completer is None or self._completer[0] is not table:

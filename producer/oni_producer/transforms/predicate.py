@@ -40,19 +40,21 @@ def find_column(table: Table, name: str) -> str | None:
     return next((each for each in table.types if each.lower() == name.lower()), None)
 
 
-def parse_predicate(text: str, table: Table) -> Predicate:
-    """Raises SqlError."""
+def parse_predicate(text: str, table: Table) -> tuple[Predicate, set[str]]:
+    """Also gives the columns that it tests. Raises SqlError."""
     cursor = Cursor(tokenize(text))
-    predicate = _Parser(cursor, table).disjunction(0)
+    parser = _Parser(cursor, table)
+    predicate = parser.disjunction(0)
     if not cursor.done:
         raise cursor.expected("AND or OR")
-    return predicate
+    return predicate, parser.tested
 
 
 class _Parser:
     def __init__(self, cursor: Cursor, table: Table) -> None:
         self._cursor = cursor
         self._table = table
+        self.tested: set[str] = set()
 
     def disjunction(self, depth: int) -> Predicate:
         terms = [self._conjunction(depth)]
@@ -144,6 +146,7 @@ class _Parser:
             raise SqlError(1, f"{written!r} is not a captured column. Put text in single quotes")
         if self._table.types[name].kind in LARGE_OBJECTS:
             raise SqlError(1, f"{name} is a large object, which an old row does not hold")
+        self.tested.add(name)
         return name
 
 

@@ -1,7 +1,7 @@
 """One table's transforms: the table that targets see, and its rows."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +28,7 @@ class TableTransform:
         self._columns = {column.name: column for column in source.columns}
         self._names: dict[str, str] = {}
         self._steps: list[tuple[str, _Step]] = []
+        self._tested: dict[str, set[str]] = {}
         self._merging: set[str] = set()
         """Columns whose different values may become equal."""
         for rule in rules:
@@ -56,6 +57,10 @@ class TableTransform:
 
     def renamed(self, names: Key) -> Key:
         return tuple(self._names.get(name, name) for name in names)
+
+    def tested_for(self, names: Iterable[str]) -> Key:
+        """The columns on which `when` makes the fate of these depend."""
+        return tuple(sorted({each for name in names for each in self._tested.get(name, ())}))
 
     def _where(self, column: str) -> str:
         return f"Table {self.source.full_name}, column {column}"
@@ -88,9 +93,14 @@ class TableTransform:
         if rule.when is None:
             self._columns[name] = result
             return lambda value, row: convert(value)
-        holds = parse_predicate(rule.when, self.source)
+        holds, tested = parse_predicate(rule.when, self.source)
+        self._tested.setdefault(name, set()).update(tested)
         self._columns[name], passed_over, picked = sharing(column, result)
-        return lambda value, row: picked(convert(value)) if holds(row) else passed_over(value)
+        # A value is hidden unless the condition is known to be false.
+        picks = (True,) if rule.op == "cast" else (True, None)
+        return lambda value, row: (
+            picked(convert(value)) if holds(row) in picks else passed_over(value)
+        )
 
     def _check_names(self) -> None:
         uses = Counter(name.lower() for name in self.renamed(tuple(self._columns)))

@@ -87,6 +87,7 @@ def test_a_key_of_any_type_finds_its_row(informix):
         ("INT8", "-9223372036854775807", "-9223372036854775807"),
         ("DECIMAL(12,3)", "-12.5", "-12.500"),
         ("FLOAT", "0.1", 0.1),
+        ("SMALLFLOAT", "0.1", 0.1),
         ("CHAR(9)", "'it''s ü?'", "it's ü?"),
         ("DATE", "MDY(2, 29, 2024)", "2024-02-29"),
         (
@@ -144,3 +145,22 @@ def test_only_a_large_object_needs_the_server_and_a_loss_or_a_lock_is_retried(in
     assert new_rows(informix, {"id": 1}, entry=without, connect=unreachable) == [{"id": 1}]
     with pytest.raises(OutputInterruptedError, match="column photo"):
         new_rows(informix, {"id": 1}, connect=unreachable)
+
+
+@pytest.mark.parametrize(
+    ("type_", "when", "shown", "hidden"),
+    [
+        ("VARCHAR(9)", "state = 'secret'", "public", "secret"),
+        ("VARCHAR(9)", "state <> 'public'", "public", None),
+        ("VARCHAR(9)", "state NOT LIKE 'public'", "public", "public "),
+        ("INT", "state > id", 0, 2),
+    ],
+)
+def test_a_late_value_is_taken_only_from_a_row_that_when_judges_alike(
+    informix, type_, when, shown, hidden
+):
+    informix.execute(f"CREATE TABLE t (id INT PRIMARY KEY, state {type_}, n INT, note TEXT)")
+    informix.execute("INSERT INTO t VALUES (1, ?, 2, ?)", hidden, b"X")
+    entry = {"transform": [{"column": "note", "op": "redact", "when": when}]}
+    earlier, last = ({"id": 1, "state": state, "n": 1} for state in (shown, hidden))
+    assert new_rows(informix, earlier, last, entry=entry) == [earlier, last | {"note": "X"}]

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.informix.fetching import comparison
+from oni_producer.informix.query_text import comparison
 from oni_producer.informix.source import InformixSource
 from oni_producer.informix.table_reader import TableReader
 from oni_producer.load.rows import NotNowError

@@ -197,3 +197,18 @@ def test_a_glob_passes_over_tables_without_the_column():
     everywhere = transforms({"op": "hash"}, name="*")
     everywhere.check([plain, table()])
     assert everywhere.of(plain).table is plain
+
+
+@pytest.mark.parametrize(
+    ("rule", "result"),
+    [
+        ({"op": "redact"}, None),
+        ({"op": "hash"}, ABC),
+        ({"op": "mask", "match": "^(.)", "pattern": "'${1}*'"}, "a*"),
+        ({"op": "cast", "to": "varchar(1)"}, "abc"),
+    ],
+)
+def test_a_value_is_hidden_unless_the_condition_is_false(rule, result):
+    transform = transforms(rule | {"when": "state <> 'open'"}).of(table())
+    assert transform.row({"state": None, "v": "abc"})["v"] == result
+    assert transform.row({"state": "open", "v": "abc"})["v"] == "abc"

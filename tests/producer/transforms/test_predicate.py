@@ -38,7 +38,7 @@ PREDICATES = st.recursive(
 
 @given(PREDICATES)
 def test_truth_agrees_with_a_database(text):
-    holds = parse_predicate(text, TABLE)
+    holds, _ = parse_predicate(text, TABLE)
     with closing(sqlite3.connect(":memory:")) as database:
         for a, b, s in product((None, 2, 10), (None, 2, 10), (None, "it's", "[*]x", "*")):
             query = f"SELECT {text} FROM (SELECT ? a, ? b, ? s)"
@@ -58,7 +58,7 @@ def test_truth_agrees_with_a_database(text):
     ],
 )
 def test_values_compare_as_their_type(text, row):
-    assert parse_predicate(text, TABLE)(row) is True
+    assert parse_predicate(text, TABLE)[0](row) is True
 
 
 @pytest.mark.parametrize(
