@@ -81,7 +81,7 @@ def check_login(kafka: KafkaConfig, group: str | None = None) -> None:
     except KafkaException as exception:
         raise_if_hopeless(error_of(exception))
         raise
-    if settings["security.protocol"].lower() == "plaintext":
+    if kafka.protocol == "plaintext":
         return
     if group is None:
         answer = admin.describe_cluster(request_timeout=REQUEST_SECONDS)

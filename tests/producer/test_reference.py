@@ -118,6 +118,8 @@ def file_with(key, value):
     values = section = yaml.safe_load(LEAST)
     for step in sections:
         section = section[0] if step == "0" else section.setdefault(step, {})
+    if name.startswith("sasl"):
+        section |= {"security_protocol": "sasl_ssl", "sasl_mechanism": "PLAIN"}
     section[name] = str(value) if isinstance(value, Path) else value
     return yaml.safe_dump(values)
 

@@ -20,7 +20,8 @@ CONFIG = """
 source: {password: swordfish}
 target:
   postgres: {database: dw, password: swordfish-too}
-  kafka: {brokers: b, topic: t, sasl_password: hunter2, properties: {ssl.key.password: sesame}}
+  kafka: {brokers: b, topic: t, security_protocol: sasl_ssl, sasl_mechanism: PLAIN,
+          sasl_password: hunter2, properties: {ssl.key.password: sesame}}
 """
 
 

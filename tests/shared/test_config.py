@@ -4,8 +4,9 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from pydantic import ValidationError
 
-from oni_shared.config import load_config
+from oni_shared.config import Config, load_config
 from oni_shared.errors import ConfigError
 
 CLEAN = """\
@@ -43,6 +44,10 @@ SAME = {
     "no-last-newline": CLEAN.rstrip(),
     "indented": textwrap.indent(CLEAN, "  "),
     "markers-and-comments": "---\n# ours\n" + CLEAN.replace("\n", "  # note\n\n") + "...\n",
+    "last-marker": CLEAN + "---\n",
+    "empty-documents": "---\n# ours\n---\n" + CLEAN + "---\n# end\n---",
+    "anchor-holder": "x-db: &db {password: '', port: 5432}\n"
+    + CLEAN.replace("port: 5432", "<<: *db"),
     "quoted-number": CLEAN.replace("5432", '"5432"'),
     "other-false": CLEAN.replace("false", "No"),
     "one-mode-in-capitals": CLEAN.replace("[kafka]", "Kafka"),
@@ -93,6 +98,105 @@ def test_an_unset_variable_matters_only_to_the_program_that_uses_it(load):
         load(content)
 
 
+def test_a_default_serves_a_variable_that_is_unset_or_empty(load, monkeypatch):
+    monkeypatch.setenv("ONI_EMPTY", "")
+    monkeypatch.setenv("ONI_VALUE", "set")
+    text = "${ONI_NOT_SET:-a b:c}/${ONI_EMPTY:-d}/${ONI_VALUE:-e}/${ONI_NOT_SET:-}/$${f:g}"
+    assert load(f"source:\n  user: '{text}'\n").source.user == "a b:c/d/set//${f:g}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("end", ["", "\n", "\r\n"])
+def test_a_value_comes_from_a_file(load, tmp_path, encoding, end):
+    (tmp_path / "secret").write_bytes(f" sésame ${{x}} {end}".encode(encoding))
+    source = load(f"source:\n  password: ${{file:{tmp_path}/secret}}\n").source
+    assert source.password.get_secret_value() == " sésame ${x} "
+
+
+def test_a_missing_file_matters_only_to_the_program_that_uses_it(load, tmp_path):
+    content = CLEAN + f"    password: ${{file:{tmp_path}/absent}}\n"
+    assert load(content, unused=(("target", "postgres"),)).target.postgres is None
+    with pytest.raises(ConfigError, match=r":15: target.postgres.password: cannot read .*absent"):
+        load(content)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["${env:sesame}", "${sesame-x}", "${ sesame }", "${1}", "${}", "${sesame", "${A:-${sesame}}"],
+)
+def test_any_other_reference_is_refused_and_not_quoted(load, text):
+    with pytest.raises(ConfigError, match=r":2: source.password: .*write \$\$\{") as raised:
+        load(f"source:\n  password: '{text}'\n")
+    assert "sesame" not in str(raised.value)
+
+
+def test_a_mask_keeps_its_groups(load):
+    rule = r"""{column: c, op: mask, match: '^\${1,2}(.)', pattern: "'$${1} ${1}'"}"""
+    [table] = load(f"source: {{tables: [{{name: t, transform: [{rule}]}}]}}").source.tables
+    assert (table.transform[0].match, table.transform[0].pattern) == (
+        r"^\${1,2}(.)",
+        "'$${1} ${1}'",
+    )
+
+
+def kafka(line):
+    return CLEAN.replace("    topic", f"    {line}\n    topic")
+
+
+UNSAFE = {
+    "dotted": (kafka("security.protocol: SASL_SSL"), ":10: .*Did you mean 'security_protocol'"),
+    "property": (kafka("ssl.key.password: x"), "go under `properties`"),
+    "kafka-tls": (kafka("tls: {ca: a.pem}"), "kafka.tls: .*Set security_protocol"),
+    "login-in-plaintext": (kafka("sasl_username: me"), "sasl_username: .*plaintext.* sasl_ssl"),
+    "authority-in-plaintext": (kafka("properties: {ssl.ca.location: a}"), "ssl or sasl_ssl"),
+    "two-protocols": (
+        kafka("security_protocol: ssl\n    properties: {security.protocol: plaintext}"),
+        ":11: .*contradicts",
+    ),
+    "tls-for-nobody": ("target: {tls: {ca: a}, kafka: {brokers: b, topic: t}}", "not encrypted"),
+    "sslmode": (CLEAN + "    sslmode: require\n", ":15: .*a `tls` section"),
+    "misspelt-tls": (CLEAN + "    tsl: {mode: require}\n", "Did you mean 'tls'"),
+    "within-tls": (CLEAN + "    tls: {mdoe: require}\n", "Did you mean 'mode'"),
+    "misspelt-password": (CLEAN + "    pasword: x\n", "Did you mean 'password'"),
+    "within-a-stray-section": (
+        CLEAN + "kafka: {security_protocol: ssl}\n",
+        ":15: kafka: .*security",
+    ),
+    "source-wallet": ("source: {tls: {wallet: w}}", "source.tls.wallet: only Db2 and Oracle"),
+    "own-wallet": (CLEAN + "    tls: {wallet: w}\n", "postgres.tls.wallet: only Db2"),
+    "shared-wallet": (CLEAN + "  tls: {wallet: w}\n", "target.tls.wallet: .*of target.postgres"),
+    "key-alone": (CLEAN + "    tls: {key: k}\n", "Add `cert`"),
+    "wallet-password-alone": ("source: {tls: {wallet_password: x}}", "Add `wallet`"),
+    "misspelt-tables": (CLEAN.replace("tables", "tabels"), "Did you mean 'tables'"),
+    "misspelt-columns": (CLEAN.replace("name: customer", "{name: c, colums: a}"), "'columns'"),
+    "misspelt-transform": (
+        CLEAN.replace("name: customer", "{name: c, transforms: [a]}"),
+        "'transform'",
+    ),
+    "within-a-transform": (
+        CLEAN.replace("name: customer", "{name: c, transform: [{column: a, op: hash, salt: x}]}"),
+        r"transform\[0\].salt: unknown",
+    ),
+    "invented-filter": (CLEAN.replace("name: customer", "{name: c, exclude: [a]}"), "security"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), UNSAFE.values(), ids=UNSAFE)
+def test_a_key_without_effect_that_may_concern_security_is_refused(load, content, message):
+    with pytest.raises(ConfigError, match=message):
+        load(content)
+
+
+def test_a_configuration_made_in_python_is_held_to_the_same():
+    with pytest.raises(ValidationError, match="may concern security"):
+        Config(source={"tables": [{"name": "t", "transforms": []}]})
+
+
+def test_a_wallet_is_shared_with_a_target_that_has_its_own_tls(load):
+    target = load(CLEAN + "    tls: {ca: a}\n  tls: {wallet: w}\n  db2: {database: d}\n").target
+    assert [target.tls_of(name).mode for name in ("postgres", "db2")] == ["verify-full"] * 2
+
+
 def test_an_unknown_key_is_a_warning_that_suggests_the_nearest(load, caplog):
     load(CLEAN.replace("include_sql", "includesql").replace("name: customer", "{name: c, keys: a}"))
     first, second = caplog.messages
@@ -113,8 +217,11 @@ REFUSED = {
     "deep": ("[" * 1000, "too deeply"),
     "no-break-indent": (CLEAN + "sink:\n\xa0\xa0nul: strip\n", ":16: .*no-break space"),
     "no-break-after-key": (CLEAN.replace("port: ", "port:\xa0"), ":13: .*no-break space"),
+    "no-break-in-utf-16": ((CLEAN + "sink:\n\xa0nul: a\n").encode("utf-16"), ":16: .*no-break"),
+    "two-documents": (CLEAN + "---\nsink: {nul: strip}\n", ":16: a second YAML document"),
+    "control-character": (CLEAN + "\x1a", ":15: has a control character"),
     "huge": ("#" * 5_000_000, "over 4 MB"),
-    "latin-1": (CLEAN.encode("latin-1"), "Save it as UTF-8"),
+    "latin-1": (CLEAN.encode("latin-1"), "line 2: .*Save it as UTF-8"),
     "repeated-key": (CLEAN + "    port: 1\n", ":15: target.postgres.port: repeats .* line 13"),
     "misspelt-required-key": (CLEAN.replace("topic", "topik"), "topic: is required.*'topik'"),
     "port-out-of-range": (CLEAN.replace("5432", "99999"), ":13: target.postgres.port: .*65535"),

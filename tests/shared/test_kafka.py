@@ -35,7 +35,7 @@ def test_a_property_that_oni_must_choose_is_refused_by_name(with_properties, nam
 
 @pytest.mark.parametrize("name", ["sasl.password", "sasl.jaas.config", "sasl.oauthbearer.config"])
 def test_a_secret_property_is_masked(with_properties, name):
-    with_properties(f"{name}: secret-of-{name}")
+    with_properties(f"{name}: secret-of-{name}, security.protocol: sasl_ssl")
     assert masked(f"secret-of-{name}") == "***"
 
 

@@ -56,14 +56,6 @@ def greeter(shown):
         listener.shutdown(socket.SHUT_RDWR)
 
 
-@pytest.mark.parametrize("name", ["db2", "oracle", "postgres", "mysql"])
-def test_a_target_that_cannot_use_a_wallet_says_so(name, tmp_path, caplog):
-    target_of(name)
-    assert "wallet" not in caplog.text
-    target_of(name, wallet=tmp_path)
-    assert (f"{name} cannot use tls.wallet" in caplog.text) == (name in ("postgres", "mysql"))
-
-
 @both
 def test_a_refused_connection_is_offline(name):
     with socket.socket() as unused:

@@ -108,6 +108,7 @@ def test_a_connection_is_as_safe_as_asked_or_is_refused(server):
             server.assert_refuses("SSL|not encrypted", mode=mode, ca=good.cert)
         server.assert_refuses("SSL|not encrypted", mode="require")
         server.assert_refuses("SSL|not encrypted", ciphers=SUITES[0])
+        server.assert_refuses("SSL|not encrypted", ca=good.cert)
         assert not server.cipher(mode="disable")
         assert not server.cipher()
     with pytest.raises(TargetError) as stopped:
@@ -141,7 +142,7 @@ def _check_client_certificate(server):
 
 def _check_wrong(server, shown, trusted):
     assert server.cipher(mode="require")
-    for mode in ("verify-ca", "verify-full"):
+    for mode in ("verify-ca", "verify-full", None):
         server.assert_refuses("certificate", mode=mode, ca=trusted.cert)
     server.assert_refuses("certificate", mode="verify-full", ca=shown.cert)
     if server.name == "postgres":

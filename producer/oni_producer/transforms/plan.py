@@ -1,7 +1,6 @@
 """Finds each table's transforms in `source.tables`."""
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 from oni_producer.selection import table_matches
 from oni_producer.transforms.predicate import find_column
@@ -15,12 +14,6 @@ class Transforms:
     """False if there are none. A misspelling is an error here, since it would show a value."""
 
     def __init__(self, entries: Sequence[TableConfig]) -> None:
-        for entry in entries:
-            for key in entry.model_extra or {}:
-                if get_close_matches(key.lower(), ["transform"]):
-                    raise ConfigError(
-                        f"source.tables: {entry.name!r} has the key {key!r}. Write `transform`."
-                    )
         self._entries = [entry for entry in entries if entry.transform]
         self._known: dict[str, TableTransform] = {}
 

@@ -3,13 +3,24 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_validator,
+)
 
 from oni_shared.log import hide
 
+Place = tuple[str | int, ...]
+"""The keys and list positions that lead to a value."""
+
 
 class Section(BaseModel):
-    # Unknown keys are kept so that the loader can warn of them.
+    # Unknown keys are kept so that `unused_keys` can judge them.
     model_config = ConfigDict(extra="allow", frozen=True, hide_input_in_errors=True)
 
 
@@ -59,7 +70,14 @@ class TlsConfig(Section):
     """Oracle's folder that holds ewallet.pem, or Db2's keystore file."""
     wallet_password: Secret = NO_SECRET
 
+    @model_validator(mode="before")
+    @classmethod
+    def _strictest_by_default(cls, given: Any) -> Any:
+        """Left to itself, a driver that is given a certificate still falls back to plain text."""
+        if isinstance(given, dict) and any(map(given.get, ("ca", "cert", "ciphers", "wallet"))):
+            return given | {"mode": given.get("mode") or "verify-full"}
+        return given
+
     @property
     def is_wanted(self) -> bool:
-        """For a driver that does not negotiate: with no mode, a certificate asks for TLS."""
-        return self.mode != "disable" and any((self.mode, self.ca, self.cert, self.wallet))
+        return self.mode not in (None, "disable")

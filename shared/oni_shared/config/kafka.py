@@ -77,6 +77,10 @@ class KafkaConfig(Section):
     def checkpoint_topic(self) -> str:
         return f"{self.topic}.checkpoints"
 
+    @property
+    def protocol(self) -> str:
+        return self.properties.get("security.protocol", self.security_protocol).lower()
+
     @field_validator("properties")
     @classmethod
     def _check_properties(cls, properties: dict[str, str]) -> dict[str, str]:

@@ -2,14 +2,23 @@
 
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails
 
 from oni_shared.config.fields import AnyCase, Names, OneOrMany, OptionalPath, Section
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.config.source import SourceConfig
 from oni_shared.config.target import DATABASE_MODES, TargetConfig
+from oni_shared.config.unused_keys import unused_keys
 from oni_shared.errors import ConfigError
 
 
@@ -124,6 +133,17 @@ class Config(Section):
     monitoring: MonitoringConfig = MonitoringConfig()
     security: SecurityConfig = SecurityConfig()
     skip_charset_check: bool = False
+
+    @model_validator(mode="after")
+    def _refuse_unsafe_keys(self) -> Self:
+        errors = [
+            InitErrorDetails(type="value_error", loc=place, input=None, ctx={"error": problem})
+            for place, problem, is_unsafe in unused_keys(self)
+            if is_unsafe
+        ]
+        if errors:
+            raise ValidationError.from_exception_data("Config", errors, hide_input=True)
+        return self
 
     @property
     def kafka(self) -> KafkaConfig:

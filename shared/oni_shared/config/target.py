@@ -80,3 +80,8 @@ class TargetConfig(Section):
     informix: InformixConfig | None = None
     odbc: OdbcConfig | None = None
     sqlite: SqliteConfig | None = None
+
+    def tls_of(self, name: str) -> TlsConfig:
+        """A target's own section, else the one that all share."""
+        own: TlsConfig = getattr(self, name).tls
+        return own if own.model_fields_set else self.tls

@@ -83,12 +83,9 @@ class Login:
 
 
 def _check_protocol(section: str, endpoint: Endpoint, tls: TlsConfig) -> None:
-    if tls.mode is None:
-        if (tls.ca or tls.cert) and not endpoint.is_tls:
-            raise ConfigError(f"{section}.tls names certificates, but no mode. Set its mode.")
-    elif endpoint.is_tls == (tls.mode == "disable"):
+    if tls.mode and endpoint.is_tls == (tls.mode == "disable"):
         protocol = "onsocssl" if endpoint.is_tls else "not onsocssl"
         raise ConfigError(
-            f"{section}.tls.mode is {tls.mode}, but sqlhosts says that {endpoint.server} is "
+            f"{section}.tls asks for {tls.mode}, but sqlhosts says that {endpoint.server} is "
             f"{protocol}. Name the server's other alias, or change the mode."
         )

@@ -2,10 +2,12 @@
 
 import os
 import socket
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
 from oni_shared.errors import ConfigError
+from oni_shared.text_files import as_text
 
 _TCP = ("soctcp", "tlitcp", "socssl")
 
@@ -56,7 +58,7 @@ def _path(name: str, instead: str) -> Path:
 def _read(path: Path, instead: str) -> list[_Line]:
     try:
         # Only comments hold anything but ASCII.
-        text = path.read_text("utf-8-sig", errors="replace")
+        text = as_text(BytesIO(path.read_bytes())).read()
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}. {instead}") from None
     lines = []

@@ -52,7 +52,6 @@ class Target(ABC):
     """One connection. Nothing is durable before `commit`; every failure is a TargetError."""
 
     driver_errors: ClassVar[tuple[type[Exception], ...]]
-    takes_wallet: ClassVar[bool] = False
     dialect: Dialect
 
     def __init__(self, name: str, config: Config) -> None:
@@ -85,8 +84,7 @@ class Target(ABC):
     @property
     def tls(self) -> TlsConfig:
         """This target's own settings, else those of all targets."""
-        own: TlsConfig = getattr(self.config.target, self.name).tls
-        return own if own.model_fields_set else self.config.target.tls
+        return self.config.target.tls_of(self.name)
 
     def _with_marks(self, statement: str) -> str:
         """The statement with the driver's own parameter marks."""

@@ -129,7 +129,6 @@ def _bindable(values: Values, as_bytes: bool) -> tuple[Any, ...]:
 class Db2Target(Target):
     # The driver has no exception class of its own.
     driver_errors = (Exception,)
-    takes_wallet = True
     dialect = Db2()
 
     def _connect(self) -> _Connection:
@@ -205,7 +204,7 @@ class Db2Target(Target):
                 raise ConfigError(f"target.db2: there is no file {path}. Check tls.ca and wallet.")
         password = tls.wallet_password.get_secret_value()
         stash = tls.wallet.with_suffix(".sth") if tls.wallet and not password else None
-        checks_name = tls.mode in ("verify-full", None)
+        checks_name = tls.mode == "verify-full"
         return {
             "Security": "SSL",
             "SSLClientHostnameValidation": "Basic" if checks_name else "OFF",

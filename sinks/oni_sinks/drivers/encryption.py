@@ -8,14 +8,13 @@ from oni_sinks.drivers.base import Fault, TargetError
 
 
 def confirm_encryption(tls: TlsConfig, is_encrypted: bool, cipher: str | None) -> None:
-    if tls.mode == "disable":
+    if not tls.is_wanted:
         return
-    if not is_encrypted and (tls.mode or tls.ciphers):
+    if not is_encrypted:
         raise TargetError(
             Fault.CONFIGURATION,
-            f"the connection is not encrypted, though tls.{'mode' if tls.mode else 'ciphers'} "
-            "asks for that. Turn TLS on in the server and reach it by TCP, "
-            "or set tls.mode: disable",
+            "the connection is not encrypted, though the tls section asks for that. "
+            "Turn TLS on in the server and reach it by TCP, or set tls.mode: disable",
         )
     if tls.ciphers and cipher not in _allowed(tls.ciphers):
         raise TargetError(

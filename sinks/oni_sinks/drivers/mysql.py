@@ -60,7 +60,7 @@ class MysqlTarget(Target):
 
     def _log_in(self) -> Any:
         settings = self._settings()
-        if self.tls.is_wanted or self.tls.ciphers:
+        if self.tls.is_wanted:
             # Unless it is verifying, MariaDB's client library goes on when a server offers no
             # TLS, and then sends MySQL the password in the clear.
             try:

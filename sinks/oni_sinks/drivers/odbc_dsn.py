@@ -108,7 +108,7 @@ class Dsn:
             self._lacks("cert", "key", "ciphers")
             encryption = "off" if self._tls.mode == "disable" else "require"
             return {**_FREETDS, **({"Encryption": encryption} if self._tls.mode else {})}
-        self._lacks("mode", "ca", "cert", "key", "ciphers")
+        self._lacks("ca", "cert", "key", "ciphers", "mode")
         return {"FOUND_ROWS": "1", "CHARSET": "utf8mb4"} if "myodbc" in self._library else {}
 
     def _lacks(self, *settings: str) -> None:

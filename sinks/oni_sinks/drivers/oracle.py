@@ -48,7 +48,6 @@ oracledb.defaults.fetch_lobs = False
 
 class OracleTarget(Target):
     driver_errors = (oracledb.Error, OSError)
-    takes_wallet = True
     dialect = Oracle()
 
     def _connect(self) -> oracledb.Connection:

@@ -188,8 +188,6 @@ def test_a_misspelling_does_not_show_a_column():
     for name, column in [("other", "v"), ("*", "w")]:
         with pytest.raises(ConfigError, match="no captured table matches"):
             transforms({"op": "hash", "column": column}, name=name).check([table()])
-    with pytest.raises(ConfigError, match="Write `transform`"):
-        Transforms(SourceConfig(tables=[{"name": "t", "transforms": []}]).tables)
 
 
 def test_a_glob_passes_over_tables_without_the_column():
