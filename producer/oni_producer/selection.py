@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import filterfalse
 
@@ -16,6 +17,7 @@ from oni_shared.types import LARGE_OBJECTS, parse_type
 
 log = logging.getLogger(__name__)
 
+_ALIKE = 0.75
 
 # What recover_unsupported_via_log delivers, and the type as which it travels.
 _RECOVERABLE = dict.fromkeys(("text", *DOCUMENTS, *COMPOSITES), "text") | {"byte": "byte"}
@@ -33,7 +35,7 @@ def select_tables(
     Values `in_files` are not read by key, so large objects need neither a key nor a setting.
     """
     for entry in entries:
-        _check_entry(entry, catalog)
+        _check_entry(entries, entry, catalog)
     selected = {
         table.id: _table(
             table, [e for e in entries if table_matches(e.name, table)], live, in_files
@@ -79,14 +81,33 @@ def _wanted(verdicts: Iterable[tuple[str, bool]]) -> bool:
     return any(includes) or not includes
 
 
-def _check_entry(entry: TableConfig, catalog: Sequence[CatalogTable]) -> None:
+def _check_entry(
+    entries: Sequence[TableConfig], entry: TableConfig, catalog: Sequence[CatalogTable]
+) -> None:
     tables = [table for table in catalog if table_matches(entry.name, table)]
     if not tables:
-        log.warning("source.tables: %r matches no table.", entry.name)
+        hides = entry.name.startswith("!") or entry.columns
+        shown = [t for t in catalog if is_selected(t, entries)] if hides else []
+        names = [t.full_name if "." in entry.name else t.name for t in shown]
+        _report_idle(entry.name, "table", names)
         return
     for pattern in entry.columns:
-        if not any(_matches(pattern, c.name) for table in tables for c in table.columns):
-            log.warning("source.tables: %r matches no column of %r.", pattern, entry.name)
+        names = [column.name for table in tables for column in table.columns]
+        if not any(_matches(pattern, name) for name in names):
+            kept = [name for name in names if passes_filters(name, [entry])]
+            _report_idle(pattern, f"column of {entry.name!r}", kept if pattern[:1] == "!" else [])
+
+
+def _report_idle(pattern: str, kind: str, shown: list[str]) -> None:
+    """What it names may be yet to come. But a slip of the pen would leak one of `shown`."""
+    problem = f"source.tables: {pattern!r} matches no {kind}"
+    written = pattern.removeprefix("!").lower()
+    if written.endswith("*"):
+        written = written.rstrip("*")
+        shown = [name[: len(written)] for name in shown]
+    if meant := get_close_matches(written, [name.lower() for name in shown], 1, _ALIKE):
+        raise ConfigError(f"{problem}. If {meant[0]!r} is meant, correct it. If not, remove it.")
+    log.warning("%s.", problem)
 
 
 def _table(listed: CatalogTable, entries: list[TableConfig], live: bool, in_files: bool) -> Table:
@@ -97,9 +118,10 @@ def _table(listed: CatalogTable, entries: list[TableConfig], live: bool, in_file
         )
     filtered = [column for column in listed.columns if passes_filters(column.name, entries)]
     # What a server's stream would skip is skipped in files too, or it would go stale.
-    in_files = in_files and not _skips(entries)
-    carried = (_column(listed, column, entries, in_files) for column in filtered)
-    columns = _reachable(listed, filter(None, carried))
+    is_streamed, in_files = not in_files, in_files and not _skips(entries)
+    columns = tuple(filter(None, (_column(listed, c, entries, in_files) for c in filtered)))
+    if is_streamed:
+        columns = _reachable(listed, columns, entries)
     names = {column.name for column in columns if in_files or not _is_fetched(column)}
     if not names:
         raise ConfigError(
@@ -133,7 +155,7 @@ def _column(
 ) -> Column | None:
     """None for a column that cannot be captured and may be skipped."""
     recovers = any(entry.recover_unsupported_via_log for entry in entries)
-    recovers |= in_files and column.type_name in ("text", "byte")
+    recovers |= in_files and column.type_name in ("text", "byte", *COMPOSITES)
     is_recoverable = column.type_name in _RECOVERABLE
     # A value that is read by key is absent if its row has gone, so a target must allow NULL.
     if column.type_name in SMART_OBJECTS or (recovers and is_recoverable):
@@ -161,18 +183,20 @@ def _is_fetched(column: Column) -> bool:
     return column.type.kind in LARGE_OBJECTS
 
 
-def _reachable(listed: CatalogTable, columns: Iterable[Column]) -> tuple[Column, ...]:
-    """Leaves out what CDC would not deliver, so that it cannot arrive as NULL."""
-    columns, behind = tuple(columns), listed.after_collection
-    lost = [c.name for c in columns if c.name in behind and not _is_fetched(c)]
-    if lost:
-        log.warning(
-            "Table %s: CDC delivers no column after a SET, MULTISET or LIST, so these are NOT "
-            "replicated: %s. Move the collection to the end of the table, or leave them out "
-            "with `columns`.",
-            listed.full_name,
-            ", ".join(lost),
+def _reachable(
+    listed: CatalogTable, columns: tuple[Column, ...], entries: list[TableConfig]
+) -> tuple[Column, ...]:
+    """What CDC would not deliver must not arrive as NULL."""
+    lost = [c.name for c in columns if c.name in listed.after_collection and not _is_fetched(c)]
+    cause = f"Table {listed.full_name}: CDC delivers no column after a SET, MULTISET or LIST"
+    if lost and not _skips(entries):
+        excludes = ", ".join(f'"!{name}"' for name in lost)
+        raise ConfigError(
+            f"{cause}. Move the collection to the end of the table. To go without those columns, "
+            f"add {excludes} to its `columns` in source.tables, or set skip_unsupported_columns."
         )
+    if lost:
+        log.warning("%s, so these are skipped: %s.", cause, ", ".join(lost))
     return tuple(column for column in columns if column.name not in lost)
 
 

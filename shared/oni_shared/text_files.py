@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import BytesIO, TextIOWrapper
 from typing import IO
 
@@ -10,10 +10,13 @@ import webencodings
 
 from oni_shared.errors import OniError
 
+NAME_THE_ENCODING = "Name its encoding, as in --encoding latin-1"
+
 # No decoder gives this character, so a reader finds bad bytes on their line, not in a buffer.
 _BAD = "\udcff"
 _MARK_BAD = "oni_mark_bad"
 _LONGEST_MARK = 3
+_BLOCK_BYTES = 2**18
 _LINE_END = re.compile(r"\r\n?|\n")
 
 codecs.register_error(_MARK_BAD, lambda error: (_BAD, error.end))
@@ -32,6 +35,13 @@ def has_bad_bytes(text: str) -> bool:
     return _BAD in text
 
 
+def not_text(file: TextIOWrapper, named: str, remedy: str) -> str:
+    """What to say of bad bytes. No setting helps where a mark has outranked it."""
+    if file.encoding != codecs.lookup(named).name:
+        return f"this is not the {file.encoding} text that its byte order mark says. Save it again"
+    return f"this is not {named} text. {remedy}"
+
+
 def decoded(
     content: bytes, name: object, encoding: str, remedy: str, fault: type[OniError] = OniError
 ) -> str:
@@ -44,17 +54,25 @@ def decoded(
         text = _BAD
     if has_bad_bytes(text):
         line = len(_LINE_END.split(text[: text.index(_BAD)]))
-        if file.encoding != codecs.lookup(encoding).name:
-            encoding, remedy = file.encoding, "Its byte order mark says that it is. Save it again"
-        raise fault(f"{name}, line {line}: this is not {encoding} text. {remedy}.")
+        raise fault(f"{name}, line {line}: {not_text(file, encoding, remedy)}.")
     return text
 
 
+def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
+    while block := file.read(_BLOCK_BYTES):
+        yield block
+
+
 def is_plainly_utf8(blocks: Iterable[bytes]) -> bool:
-    """Text in another code set is almost never valid UTF-8, once it goes beyond ASCII."""
+    """Text in another code set is almost never valid UTF-8, once it goes beyond ASCII.
+
+    False for a file that starts with a mark, which no setting can make anyone misread.
+    """
     is_ascii = True
     try:
-        for text in codecs.iterdecode(blocks, "utf-8"):
+        for number, text in enumerate(codecs.iterdecode(blocks, "utf-8")):
+            if not number and text.startswith("\ufeff"):
+                return False
             is_ascii &= text.isascii()
     except UnicodeError:
         return False

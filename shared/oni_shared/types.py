@@ -203,6 +203,7 @@ def _scalar(kind: Kind, size: int | None, second: int | None) -> ColumnType | No
         return ColumnType(kind, precision=precision, scale=scale) if valid else None
     # FLOAT's precision and a serial's start value do not change what the column holds.
     takes_size = kind in (Kind.FLOAT, Kind.SERIAL, Kind.SERIAL8, Kind.BIGSERIAL)
+    takes_size |= kind is Kind.BOOLEAN and size == 1
     if kind in (Kind.DATETIME, Kind.INTERVAL) or (size is not None and not takes_size):
         return None
     return ColumnType(kind)

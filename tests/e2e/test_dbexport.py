@@ -68,6 +68,15 @@ def test_a_load_survives_kills_and_happens_once(pipeline, tmp_path):
     assert pipeline.target.query("SELECT n FROM v") == []
 
 
+def test_a_changed_clob_file_stops_a_load_that_resumes(pipeline, tmp_path):
+    folder = write_export(tmp_path, t=("id int, c clob", [(1, "0,1,clob3f.1a")]))
+    (folder / "clob3f.1a").write_text("a")
+    pipeline.config["source"] = {"dbexport": str(folder)}
+    pipeline.start("oni-producer").succeeds()
+    (folder / "clob3f.1a").write_text("b")
+    pipeline.start("oni-producer").fails("BLOB or CLOB file", "has changed")
+
+
 def test_a_wrong_setting_is_found_before_any_row_is_published(pipeline, tmp_path):
     folder = write_export(tmp_path, t=("d date", [("01/02/2020",), ("01/13/2020",)]))
     use(pipeline, folder, dbdate="DMY4/", snapshot_chunk_rows=1)

@@ -64,9 +64,9 @@ def test_a_key_that_loses_a_column_is_dropped_with_a_warning(caplog):
 
 
 def test_a_pattern_that_matches_nothing_is_a_warning(caplog):
-    assert list(select("odrers", {"name": "order_log", "columns": ["!secert"]})) == [2]
+    assert list(select("odrers", {"name": "order_log", "columns": ["!pin"]})) == [2]
     assert "'odrers' matches no table" in caplog.text
-    assert "'!secert' matches no column" in caplog.text
+    assert "'!pin' matches no column" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -126,12 +126,34 @@ def test_a_value_cannot_be_read_without_a_key():
     assert len(select({"name": "t", "key": "n"}, catalog=catalog, live=True)[1].columns) == 2
 
 
-@pytest.mark.parametrize("entry", [SKIP, RECOVER, {"name": "t", "columns": "!tags"}])
-def test_a_column_after_a_collection_is_named_and_never_sent_as_null(caplog, entry):
-    types = {"id": "integer", "tags": "set", "total": "integer", "photo": "blob"}
-    table = select(entry, catalog=with_types(types, key=["id"]), live=True)[1]
+AFTER_A_SET = {"id": "integer", "tags": "set", "total": "integer", "photo": "blob"}
+
+
+@pytest.mark.parametrize("entry", [RECOVER, {"name": "t", "columns": "!tags"}])
+def test_a_column_after_a_collection_is_not_lost_unasked(entry):
+    with pytest.raises(ConfigError, match=r'no column after a SET.*add "!total"'):
+        select(entry, catalog=with_types(AFTER_A_SET, key=["id"]), live=True)
+
+
+@pytest.mark.parametrize("entry", [SKIP, RECOVER | {"columns": "!total"}])
+def test_a_column_after_a_collection_is_never_sent_as_null(entry):
+    table = select(entry, catalog=with_types(AFTER_A_SET, key=["id"]), live=True)[1]
     assert table.types.keys() - {"tags"} == {"id", "photo"}
-    assert "NOT replicated: total." in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("entry", "meant"),
+    [
+        ("!order_lgo", "order_log"),
+        ("!an.orders", "ann.orders"),
+        ("!odrer_*", "order_"),
+        ({"name": "orders", "columns": "!secrte"}, "secret"),
+        ({"name": "ordres", "columns": "!secret"}, "orders"),
+    ],
+)
+def test_a_misspelt_filter_shows_nothing(entry, meant):
+    with pytest.raises(ConfigError, match=f"matches no .*If '{meant}' is meant"):
+        select("*", entry)
 
 
 def test_a_raw_table_is_refused_only_when_selected():

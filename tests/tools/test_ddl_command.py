@@ -157,3 +157,10 @@ def test_another_encoding_must_be_named(oni_ddl):
 def test_a_name_cannot_break_out_of_a_comment(oni_ddl):
     done = oni_ddl("sqlite", text='create table t (a int, "b\nDROP TABLE x;" json)')
     assert "\n-- DROP TABLE x;" in done.stdout
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_outranks_the_encoding(oni_ddl, codec):
+    text = "create table café (n int);"
+    marked = oni_ddl("postgres", "--encoding", "latin-1", text=text.encode(codec))
+    assert marked.stdout == oni_ddl("postgres", text=text).stdout

@@ -59,3 +59,8 @@ def test_an_error_says_where_and_why_and_nothing_is_printed(folder, caplog, ddl,
     done = CliRunner().invoke(main, [*COMMAND, "x.sql"])
     assert (done.exit_code, done.stdout) == (1, "")
     assert message in caplog.text
+
+
+def test_a_delete_needs_no_from():
+    done = CliRunner().invoke(main, COMMAND, "delete t where s = 'a'; DELETE FROM t; delete t")
+    assert done.stdout == "delete FROM `t` where `s` = 'a'; DELETE FROM `t`; delete FROM `t`\n"

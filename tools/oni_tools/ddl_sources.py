@@ -18,6 +18,7 @@ from oni_shared.informix.connection import Login, connect
 from oni_shared.schema import Table
 from oni_shared.sql.ddl import Schema, read_ddl
 from oni_shared.sql.ddl_model import SERIALS, ForeignKey, Index, TableDefinition
+from oni_shared.text_files import NAME_THE_ENCODING, decoded
 from oni_shared.types import LARGE_OBJECTS
 from oni_tools.ddl_catalog import read_counters, read_keys
 
@@ -44,12 +45,7 @@ def from_files(
     paths: Sequence[Path], schema: Schema, source: SourceConfig, encoding: str
 ) -> list[SourceTable]:
     for path in paths:
-        try:
-            read_ddl(path.read_text(encoding), str(path), schema)
-        except UnicodeError:
-            raise OniError(
-                f"{path} is not {encoding} text. Name its encoding, as in --encoding latin-1."
-            ) from None
+        read_ddl(decoded(path.read_bytes(), path, encoding, NAME_THE_ENCODING), str(path), schema)
     for note in schema.notes:
         log.warning("%s", note)
     if schema.passed_over:

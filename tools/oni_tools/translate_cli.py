@@ -8,10 +8,9 @@ import click
 
 from oni_shared.command import reporting_errors
 from oni_shared.errors import OniError
+from oni_shared.text_files import NAME_THE_ENCODING, decoded
 from oni_sinks.dialects import dialect_named
 from oni_tools.ddl_cli import dialect_option, encoding_option
-
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 @click.command()
@@ -65,14 +64,4 @@ def _name(file: BinaryIO) -> str:
 
 
 def _text(file: BinaryIO, encoding: str) -> str:
-    """A byte order mark outranks the encoding that was named."""
-    data = file.read()
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), encoding)
-    try:
-        return data.decode(encoding).removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise OniError(
-            f"{_name(file)}, line {line}: this is not {encoding} text. "
-            "Name its encoding, as in --encoding latin-1."
-        ) from None
+    return decoded(file.read(), _name(file), encoding, NAME_THE_ENCODING)

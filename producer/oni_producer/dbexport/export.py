@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from oni_producer.dbexport.code_set import CodeSet
 from oni_producer.dbexport.folder import Folder
 from oni_producer.dbexport.records import Records
-from oni_producer.dbexport.settings import named_encoding, notation
+from oni_producer.dbexport.settings import notation
 from oni_producer.dbexport.tables import read_schema, selected
 from oni_producer.dbexport.unload import Place, UnloadFile
 from oni_producer.load.rows import Chunk
@@ -21,7 +22,7 @@ from oni_shared.sql.ddl_model import TableDefinition
 from oni_shared.types import LARGE_OBJECTS
 
 _TOKEN_VERSION = 1
-_CHUNK_BYTES = 2**20
+_CHUNK_CHARACTERS = 2**20
 
 
 class _Reading(NamedTuple):
@@ -34,23 +35,21 @@ class _Reading(NamedTuple):
 
 
 class Export:
-    """`usual_encoding` is for an export whose code set nobody has named."""
-
-    def __init__(self, config: SourceConfig, usual_encoding: str = "utf-8") -> None:
+    def __init__(self, config: SourceConfig, server_encoding: str | None = None) -> None:
         assert config.dbexport is not None
         self.folder = config.dbexport
-        self._named_encoding = named_encoding(config)
-        self.encoding = self._named_encoding or usual_encoding
+        code_set = CodeSet(config, server_encoding)
+        self.encoding = code_set.codec
         self._folder = Folder(config.dbexport)
         self._most_bytes = config.max_row_bytes
         schema_file = self._folder.schema_file()
-        self.database, schema = read_schema(schema_file, self.encoding)
+        self.database, schema = read_schema(schema_file, code_set)
         if config.database.partition("@")[0].lower() not in ("", self.database.lower()):
             raise ConfigError(
                 f"source.database is {config.database!r}, but {self.folder} is an export of "
                 f"{self.database!r}. Correct source.database or source.dbexport."
             )
-        self._notation = notation(config, self.encoding, schema.delimiter)
+        self._notation = notation(config, code_set, schema.delimiter)
         self._definitions = schema.definitions
         chosen = selected(schema, config)
         self.tables: Sequence[Table] = tuple(table for table, _ in chosen)
@@ -94,9 +93,13 @@ class Export:
 
     def fingerprint(self, name: str) -> int:
         """Changes with a table's file, and with any setting that would read it otherwise."""
-        _, delimiter, date_order, money = self._notation
-        settings = "\n".join((self._named_encoding, delimiter, date_order, *money))
+        code_set, delimiter, date_order, money = self._notation
+        settings = "\n".join((code_set.named, delimiter, date_order, *money))
         return zlib.crc32(settings.encode(), self._files[name].checksum)
+
+    def objects_fingerprint(self) -> int:
+        """Of the files that hold BLOB and CLOB values, which tables share."""
+        return self._folder.objects_checksum()
 
     def can_resume(self, table: Table) -> bool:
         return True
@@ -109,7 +112,7 @@ class Export:
             records = file.records()
             reading = _Reading(name, token, records, file.read(table, records, start))
         large = [c.name for c in table.columns if c.type.kind in LARGE_OBJECTS]
-        records, rows, end = reading.records, [], start.offset + _CHUNK_BYTES
+        records, rows, end = reading.records, [], start.offset + _CHUNK_CHARACTERS
         for row in reading.rows:
             rows.append(row)
             for column in large:
@@ -129,9 +132,10 @@ class Export:
             raise self.changed(name)
         return Place(*map(int, token.removeprefix(prefix).split(":")))
 
-    def changed(self, name: str) -> DataError:
+    def changed(self, name: str | None = None) -> DataError:
+        what = self._files[name].path if name else f"A BLOB or CLOB file in {self.folder}"
         return DataError(
-            f"{self._files[name].path}, or a setting by which it is read, has changed since the "
+            f"{what}, or a setting by which it is read, has changed since the "
             "load began. Put it back as it was, or load the export through a new topic."
         )
 

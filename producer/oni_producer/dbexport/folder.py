@@ -6,13 +6,15 @@ import zlib
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase
 from pathlib import Path, PureWindowsPath
+from typing import IO, cast
 
+from oni_producer.dbexport.code_set import CodeSet
 from oni_shared.errors import ConfigError, DataError
+from oni_shared.text_files import blocks_of
 
 _SLICE = re.compile(r"([0-9a-fA-F]{1,15}),([0-9a-fA-F]{1,15}),(.+)")
-_READ_BYTES = 2**20
+_OBJECTS = re.compile(r"[bc]lob[0-9a-f.]+(?:\.gz)?")
 
 
 class Folder:
@@ -38,8 +40,8 @@ class Folder:
             raise ValueError(f"its file lies outside {self.path}. Put the file itself there")
         return path
 
-    def smart_object(self, field: str, encoding: str | None, most_bytes: int) -> str:
-        """The value that a BLOB or CLOB field points to. Only a CLOB has an encoding."""
+    def smart_object(self, field: str, code_set: CodeSet | None, most_bytes: int) -> str:
+        """The value that a BLOB or CLOB field points to. Only a CLOB has a code set."""
         found = _SLICE.fullmatch(field)
         start, length = (int(found[1], 16), int(found[2], 16)) if found else (0, None)
         content = b""
@@ -55,17 +57,25 @@ class Folder:
                 raise ValueError(f"it has over {most_bytes} bytes. Raise source.max_row_bytes")
             if len(content) < (length or 0):
                 raise ValueError(f"{path} ends before the value does. Copy the file again")
+        if code_set is None:
+            return b64encode(content).decode()
+        code_set.check(f"A CLOB in {self.path}", [content])
         try:
-            return content.decode(encoding) if encoding else b64encode(content).decode()
+            return content.decode(code_set.codec)
         except UnicodeError:
-            raise ValueError(f"the CLOB is not {encoding} text. Set source.encoding") from None
+            raise ValueError(f"the CLOB is not {code_set.codec} text. {code_set.remedy}") from None
+
+    def objects_checksum(self) -> int:
+        """dbexport names these files after the type."""
+        paths = (path for path in self.path.glob("[bc]lob*") if _OBJECTS.fullmatch(path.name))
+        return zlib.crc32(repr(sorted(map(checksum, paths))).encode())
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BufferedIOBase]:
+def opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            yield file
+            yield cast(IO[bytes], file)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"{path} cannot be read: {reason}. Copy it from the export.") from None
@@ -75,6 +85,6 @@ def checksum(path: Path) -> int:
     """Of the content, so that an export can be moved or gzipped."""
     total = 0
     with opened(path) as file:
-        while block := file.read(_READ_BYTES):
+        for block in blocks_of(file):
             total = zlib.crc32(block, total)
     return total

@@ -1,10 +1,5 @@
-"""Cuts an unload file into records and fields.
+"""Cuts an unload file into records and fields."""
 
-Lines are decoded first: in Shift-JIS, Big5 and GBK a character's second byte can be that of a
-backslash or a delimiter, but never that of a line end.
-"""
-
-import codecs
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,20 +7,23 @@ from pathlib import Path
 from oni_producer.dbexport.folder import opened
 from oni_producer.dbexport.settings import Notation
 from oni_shared.errors import DataError
+from oni_shared.text_files import as_text, has_bad_bytes, not_text
 
 Fields = list[str | None]
 
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_BYTES = "iso8859-1"
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _EMPTY_TEXT = "\\ "
 
 
 class Records:
-    """While a record is out, `line` is its first line and `offset` the byte after it."""
+    """While a record is out, `line` is its first line and `offset` the size up to its end."""
 
-    def __init__(self, path: Path, notation: Notation, most_bytes: int) -> None:
+    def __init__(self, path: Path, notation: Notation, most_bytes: int, by_bytes: bool) -> None:
+        """`by_bytes`: the escapes were written with no regard to where characters begin."""
         self.path = path
-        self.encoding = notation.encoding
+        self._code_set = notation.code_set
+        self._by_bytes = by_bytes
         self.offset = self.line = self.lines_read = 0
         self.has_return = False
         """Whether the record ended in CRLF."""
@@ -41,48 +39,45 @@ class Records:
     def read(self, offset: int = 0, lines_read: int = 0) -> Iterator[Fields]:
         """NULL is None. A last delimiter shows as one more NULL."""
         delimiter, most_bytes = self._delimiter, self._most_bytes
-        with opened(self.path) as file:
-            self.line, self.lines_read = 1, lines_read
-            mark = self._mark(file.read(3))
-            self.offset = file.seek(max(offset, mark))
+        codec = _BYTES if self._by_bytes else self._code_set.codec
+        with opened(self.path) as stored, as_text(stored, codec, newline="\n") as file:
+            by_bytes = self._by_bytes and file.encoding == _BYTES
+            self.offset, self.line, self.lines_read = offset, 1, lines_read
+            for _ in range(lines_read):
+                file.readline()
             begun: list[str] = []
             room = most_bytes
-            while raw := file.readline(room + 1):
-                self.offset += len(raw)
+            while text := file.readline(room + 1):
+                self.offset += (size := len(text))
                 self.lines_read += 1
                 self.line = self.lines_read - len(begun)
-                if len(raw) > room:
+                if size > room:
                     raise self.error(
                         f"the row passes {most_bytes} bytes. Raise source.max_row_bytes"
                     )
-                try:
-                    text = raw.decode(self.encoding)
-                except UnicodeError:
-                    raise self.error(
-                        f"it is not {self.encoding} text. Set source.encoding to the export's "
-                        "code set, such as latin-1 for en_US.819"
-                    ) from None
+                if has_bad_bytes(text):
+                    raise self.error(not_text(file, codec, self._code_set.remedy))
                 self.has_return = text.endswith("\r\n")
                 text = text[:-2] if self.has_return else text.removesuffix("\n")
                 if not begun and "\\" not in text:
-                    yield [field or None for field in text.split(delimiter)]
+                    fields = [field or None for field in text.split(delimiter)]
                 elif (len(text) - len(text.rstrip("\\"))) % 2:
                     begun.append(text)
-                    room -= len(raw)
+                    room -= size
+                    continue
                 else:
-                    yield self._unescaped("\n".join((*begun, text)))
+                    fields = self._unescaped("\n".join((*begun, text)))
                     begun, room = [], most_bytes
+                yield self._decoded(fields) if by_bytes else fields
             if begun:
                 raise self.error("the file ends after a backslash, so it is cut. Copy it again")
 
-    def _mark(self, start: bytes) -> int:
-        """The length of the byte order mark, which says more than any setting."""
-        if start.startswith(_WIDE_MARKS):
-            raise self.error("the file is UTF-16. Save it as UTF-8")
-        if start != codecs.BOM_UTF8:
-            return 0
-        self.encoding = "utf-8"
-        return len(start)
+    def _decoded(self, fields: Fields) -> Fields:
+        code_set = self._code_set
+        try:
+            return [field and field.encode(_BYTES).decode(code_set.codec) for field in fields]
+        except UnicodeError:
+            raise self.error(f"this is not {code_set.codec} text. {code_set.remedy}") from None
 
     def _unescaped(self, text: str) -> Fields:
         fields: Fields = []
@@ -93,7 +88,8 @@ class Records:
                 fields.append("")
             else:
                 pieces = _ESCAPE.split(field)
-                if any(map(str.isalnum, set(pieces[1::2]) - {self._delimiter})):
+                odd = set(pieces[1::2]) - {self._delimiter, "\\", "\n", "\r"}
+                if odd and (self._by_bytes or any(map(str.isalnum, odd))):
                     raise self.error(
                         f"field {len(fields) + 1} has a backslash before a letter or a digit. "
                         "Double the backslash, check source.encoding, or export again without -X"

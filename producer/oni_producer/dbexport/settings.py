@@ -4,9 +4,9 @@ import os
 import re
 from typing import NamedTuple
 
+from oni_producer.dbexport.code_set import CodeSet
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError
-from oni_shared.locales import codec_for
 
 _DBDATE = re.compile(r"(MDY[24]?|DMY[24]?|Y[24]?MD|Y[24]?DM|MY[24]?D|DY[24]?M)[-/.0]?")
 _DBMONEY = re.compile(r"([^0-9.,]*)([.,]?)([^0-9.,]*)")
@@ -20,20 +20,14 @@ class Money(NamedTuple):
 
 
 class Notation(NamedTuple):
-    encoding: str
+    code_set: CodeSet
     delimiter: str
     date_order: str
     """Such as DMY. Empty if nobody has said."""
     money: Money
 
 
-def named_encoding(config: SourceConfig) -> str:
-    """dbexport writes in the client's code set, which is the database's unless it is set."""
-    locale = os.environ.get("CLIENT_LOCALE") or os.environ.get("DB_LOCALE")
-    return config.encoding or (codec_for(locale) if locale else "")
-
-
-def notation(config: SourceConfig, encoding: str, schema_delimiter: str | None) -> Notation:
+def notation(config: SourceConfig, code_set: CodeSet, schema_delimiter: str | None) -> Notation:
     delimiter, name = _setting(config.dbdelimiter, "dbdelimiter")
     if not config.dbdelimiter:
         delimiter = schema_delimiter or delimiter or "|"
@@ -53,7 +47,7 @@ def notation(config: SourceConfig, encoding: str, schema_delimiter: str | None) 
             "symbol before or after it."
         )
     front, point, back = (part.strip() for part in money.groups())
-    return Notation(encoding, delimiter, order, Money(front, point or ".", back))
+    return Notation(code_set, delimiter, order, Money(front, point or ".", back))
 
 
 def _setting(configured: str, key: str) -> tuple[str, str]:

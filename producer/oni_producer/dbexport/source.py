@@ -83,7 +83,9 @@ class ExportSource:
             for _ in self._checking(new):
                 yield Progress(position, None, idle=False)
             files = {table.full_name: self._export.fingerprint(table.full_name) for table in new}
-            load = replace(load, tables=(*load.tables, *files), files=load.files | files)
+            load = replace(
+                load, tables=(*load.tables, *files), files=load.files | files | self._objects
+            )
             position = replace(position, load=load)
             only = self._config.model_copy(update={"snapshot": "only"})
             loading = LoadingSource(self._stream, only, None, self._export)
@@ -108,9 +110,7 @@ class ExportSource:
 
     @cached_property
     def _export(self) -> Export:
-        # Text that merely looks like UTF-8 would not be what another code set's stream gives.
-        is_utf8 = self._server is None or self._server.encoding == "utf-8"
-        return Export(self._config, "utf-8" if is_utf8 else "ascii")
+        return Export(self._config, self._server.encoding if self._server else None)
 
     def _not_begun(self, load: Load, notes: Notes | None) -> list[Table]:
         """The others must be as they were: rows of two exports never stood side by side."""
@@ -123,7 +123,14 @@ class ExportSource:
                 )
             if name in load.files and load.files[name] != self._export.fingerprint(name):
                 raise self._export.changed(name)
+        if any(load.files.get(key, known) != known for key, known in self._objects.items()):
+            raise self._export.changed()
         return [table for table in self.tables if table.full_name not in load.files]
+
+    @cached_property
+    def _objects(self) -> dict[str, int]:
+        """Under a key that is no table's name."""
+        return {"objects": self._export.objects_fingerprint()}
 
     def _checking(self, tables: list[Table]) -> Iterator[None]:
         """A wrong setting may show only at a late row, when the earlier ones were misread."""

@@ -1,10 +1,10 @@
 """Reads an export's schema, and applies `source.tables` to it."""
 
-import codecs
 import re
 from pathlib import Path
 
 from oni_producer.cdc.catalog import CatalogColumn, CatalogTable
+from oni_producer.dbexport.code_set import CodeSet
 from oni_producer.dbexport.folder import opened
 from oni_producer.selection import select_tables
 from oni_shared.config.source import SourceConfig
@@ -12,23 +12,17 @@ from oni_shared.errors import ConfigError
 from oni_shared.schema import Table
 from oni_shared.sql.ddl import Schema, read_ddl
 from oni_shared.sql.ddl_model import TableDefinition
+from oni_shared.text_files import decoded
 
 _DATABASE = re.compile(r"\{\s*DATABASE\s+([^\s}]+)")
 
 
-def read_schema(path: Path, encoding: str) -> tuple[str, Schema]:
+def read_schema(path: Path, code_set: CodeSet) -> tuple[str, Schema]:
     """The database's name, and its tables."""
     with opened(path) as file:
-        raw = file.read()
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    try:
-        text = raw.decode("utf-8" if raw.startswith(codecs.BOM_UTF8) else encoding)
-    except UnicodeError:
-        raise ConfigError(
-            f"{path} is not {encoding} text. Set source.encoding to the export's code set, such "
-            "as latin-1 for en_US.819."
-        ) from None
+        content = file.read()
+    code_set.check(path, [content])
+    text = decoded(content, path, code_set.codec, code_set.remedy, ConfigError)
     named = _DATABASE.search(text)
     return named[1] if named else path.stem, read_ddl(text, str(path))
 

@@ -1,11 +1,12 @@
 """Reads one table's unload file as row images."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
-from oni_producer.dbexport.folder import Folder, checksum
+from oni_producer.dbexport.folder import Folder, checksum, opened
 from oni_producer.dbexport.records import Fields, Records
 from oni_producer.dbexport.settings import Notation
 from oni_producer.dbexport.values import Converter, converter
@@ -13,6 +14,7 @@ from oni_shared.errors import DataError
 from oni_shared.record import Row
 from oni_shared.schema import Column, Table
 from oni_shared.sql.ddl_model import TableDefinition
+from oni_shared.text_files import blocks_of
 from oni_shared.types import Kind
 
 _FILLER = " \t\r\x1a"
@@ -49,8 +51,39 @@ class UnloadFile:
         return checksum(self.path) if self.path.exists() else 0
 
     def records(self) -> Records:
+        return self._records(self._is_escaped_by_bytes)
+
+    def _records(self, by_bytes: bool) -> Records:
         # A BYTE value takes two digits for each of its bytes.
-        return Records(self.path, self._notation, 2 * self._most_bytes)
+        return Records(self.path, self._notation, 2 * self._most_bytes, by_bytes)
+
+    @cached_property
+    def _is_escaped_by_bytes(self) -> bool:
+        """A Latin-1 database that holds Big5 escapes second bytes too. A Big5 one does not."""
+        code_set = self._notation.code_set
+        if not (code_set.has_ascii_trails and self.path.exists()):
+            return False
+        whole, by_bytes = self._records(False), self._records(True)
+        counts, doubt = [self._width, self._width + 1], 0
+        for pair in zip(_until_refused(whole), _until_refused(by_bytes), strict=False):
+            # dbexport writes a last delimiter, so the reading that finds one is the likelier.
+            fits = [self._fit(fields, counts) for fields in pair]
+            if fits[0] != fits[1]:
+                return fits[1] > fits[0]
+            if fits[0]:
+                counts = [len(pair[0])]
+                doubt = doubt or (whole.line if pair[0] != pair[1] else 0)
+        if doubt and code_set.database_knows_it() is None:
+            whole.line = doubt
+            raise whole.error(
+                "a backslash here may or may not be half of a character. Set DB_LOCALE to the "
+                "locale of the database that was exported"
+            )
+        return bool(doubt) and not code_set.database_knows_it()
+
+    def _fit(self, fields: Fields, counts: list[int]) -> int:
+        is_misshapen = len(fields) > self._width and not _is_blank(fields[-1:])
+        return len(fields) if len(fields) in counts and not is_misshapen else 0
 
     @cached_property
     def opening(self) -> tuple[bool, bool]:
@@ -63,6 +96,8 @@ class UnloadFile:
     def read(self, table: Table, records: Records, start: Place) -> Generator[Row, None, None]:
         if not self.rows and not self.path.exists():
             return
+        with opened(self.path) as file:
+            self._notation.code_set.check(self.path, blocks_of(file))
         is_closed, has_return = self.opening
         if not is_closed and not start.rows:
             self._check_no_column_is_missing()
@@ -105,8 +140,8 @@ class UnloadFile:
     def _converter(self, column: Column) -> Converter:
         if column.type.kind not in (Kind.BLOB, Kind.CLOB):
             return converter(column.type, self._notation)
-        encoding = self._notation.encoding if column.type.kind is Kind.CLOB else None
-        return partial(self._folder.smart_object, encoding=encoding, most_bytes=self._most_bytes)
+        code_set = self._notation.code_set if column.type.kind is Kind.CLOB else None
+        return partial(self._folder.smart_object, code_set=code_set, most_bytes=self._most_bytes)
 
     def _check_no_column_is_missing(self) -> None:
         """A row that lacks a field looks like one that ends in NULL and lacks its delimiter."""
@@ -141,3 +176,10 @@ class UnloadFile:
 
 def _is_blank(fields: Fields) -> bool:
     return len(fields) == 1 and not (fields[0] or "").strip(_FILLER)
+
+
+def _until_refused(records: Records) -> Iterator[Fields]:
+    """Ends with a record of no fields."""
+    with suppress(DataError):
+        yield from records.read()
+    yield []

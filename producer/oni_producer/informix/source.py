@@ -58,9 +58,7 @@ class InformixSource:
         self.encoding = database.encoding
         self.is_loadable = False
         """Whether the loads that a `ddl` record or a `snapshot_` file asks for are served."""
-        self._archive = SchemaArchive(
-            config.source.schema_archive_dir, database.name, self.encoding
-        )
+        self._archive = SchemaArchive(config.source.schema_archive_dir, database.name)
         self._archive.compare(database.catalog)
         self._recorder = None
         if record_to is not None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from oni_shared.record import EVERY_GROUP
 from oni_shared.schema import Table
+from oni_shared.text_files import as_text
 
 log = logging.getLogger(__name__)
 
@@ -54,12 +55,12 @@ class Requests:
             modified = path.stat().st_mtime_ns
             if abs(time.time_ns() - modified) < _SETTLING_NANOSECONDS:
                 return None
-            with path.open(encoding="utf-8-sig") as file:
+            with as_text(path.open("rb")) as file:
                 group = file.read(2 * _LONGEST_GROUP).strip()
-        except (OSError, UnicodeError) as error:
-            return self._ignore(path, f"cannot be read as UTF-8 text: {error}")
+        except OSError as error:
+            return self._ignore(path, f"cannot be read: {error.strerror}")
         if len(group) > _LONGEST_GROUP or not group.isprintable():
-            return self._ignore(path, "must be empty, or hold the name of one sink group")
+            return self._ignore(path, "must be empty, or hold the name of one sink group in UTF-8")
         return Request(path.name, modified, group or EVERY_GROUP, tuple(named))
 
     def _ignore(self, path: Path, reason: str) -> Request | None:

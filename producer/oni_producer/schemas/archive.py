@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from io import BytesIO
 from pathlib import Path
 
 from oni_producer.cdc.catalog import CatalogTable
@@ -21,18 +22,20 @@ from oni_shared.sql.ddl_model import (
     TableDefinition,
 )
 from oni_shared.sql.ddl_schema import DefinitionError
+from oni_shared.sql.tokens import SqlError, TokenKind, tokenize
+from oni_shared.text_files import as_text, has_bad_bytes
 
 log = logging.getLogger(__name__)
 
 _FILE = re.compile(r"(.+?)(?:\.(\d{8}t\d{6}z))?\.sql")
+_NOT_NAMES = (TokenKind.STRING, TokenKind.COMMENT)
 _COLUMN_CHANGES = (AddColumn, DropColumn, ModifyColumn, RenameColumn)
 
 
 class SchemaArchive:
-    def __init__(self, folder: Path | None, database: str, encoding: str) -> None:
+    def __init__(self, folder: Path | None, database: str) -> None:
         self._folder = folder
         self._database = database
-        self._encoding = encoding
 
     def place(self, table: CatalogTable) -> str:
         """Where a person would write the table's statements."""
@@ -107,11 +110,13 @@ class SchemaArchive:
             content = path.read_bytes()
         except OSError as error:
             raise OniError(f"{path} cannot be read: {error.strerror}.") from None
-        is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        for codec in ("utf-16",) if is_wide else ("utf-8", self._encoding):
-            with suppress(UnicodeError):
-                return read_ddl(content.decode(codec), str(path))
-        raise OniError(f"{path} is not in UTF-8 or {self._encoding}. Save it as UTF-8.")
+        text = as_text(BytesIO(content)).read()
+        # Only names are taken from the file, so its strings and comments may be in any code set.
+        with suppress(SqlError):
+            for token in tokenize(text):
+                if has_bad_bytes(token.text) and token.kind not in _NOT_NAMES:
+                    raise OniError(f"{path}, line {token.line}: a name is not UTF-8. Save it so.")
+        return read_ddl(text, str(path))
 
 
 def _followed(old: Shape, changes: Sequence[Change], table: CatalogTable) -> Lineage | None:

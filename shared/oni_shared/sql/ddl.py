@@ -22,8 +22,22 @@ from oni_shared.sql.tokens import Cursor, SqlError, Token, TokenKind, split_stat
 
 __all__ = ["Schema", "read_ddl"]
 
-# dbschema prints these lines, which are not SQL, when its output is redirected.
-_BANNER = re.compile(r"\A(?:\s*(?:DBSCHEMA Schema Utility|Copyright|Software Serial).*)+")
+# The utilities print these lines, which are not SQL, among the statements.
+_BANNERS = (
+    r"DBSCHEMA Schema Utility.*",
+    r"(?:\([Cc]\) )?Copyright +(?:\([Cc]\)|©|IBM|HCL|Informix|International|\d{4}).*",
+    r"Software Serial Number.*",
+    r"Licensed Materials.*",
+    r"db(?:ex|im)port completed",
+    r"(?:Database|Table|Index|View|Synonym|Routine|Trigger|Permission) "
+    r"(?:selected|closed|created|altered|granted|revoked)\.",
+)
+_OPAQUE = (TokenKind.COMMENT, TokenKind.STRING, TokenKind.QUOTED)
+_BANNER = re.compile(
+    rf"^[ \t\ufeff]*(?:{'|'.join(_BANNERS)})[ \t\r]*$"
+    rf"|(?P<opaque>(?s:{'|'.join(kind.value for kind in _OPAQUE)}))",
+    re.MULTILINE,
+)
 _UNLOAD = re.compile(r"\{\s*unload file name\s*=\s*(.+?)\s+number of rows\s*=\s*(\d{1,19})\s*\}")
 _DELIMITER = re.compile(r"\{\s*DATABASE\s+\S+\s+delimiter (.) ?\}")
 _SHADOW_COLUMN = re.compile(
@@ -40,18 +54,24 @@ _OBJECTS = re.compile(
     "(?:or replace )?(?:dba |public |private |implicit |explicit |default |primary |secondary )?"
     "(procedure|function|trigger|view|synonym|sequence|role|user|cast|aggregate|database|opclass"
     "|access_method|routine|security|trusted context|xadatasource|(?:distinct|opaque) type"
-    "|(?:temp|scratch|external) table)\\b"
+    "|(?:temp|scratch|external) (?:large |small )?table)\\b"
 )
 _ROUTINE_ENDS = {("end", "procedure"), ("end", "function"), ("external", "name")}
 _BEGINNINGS = {("alter", "table")} | {
-    ("create", word) for word in ("table", "raw", "standard", "index", "unique", "distinct")
+    ("create", word)
+    for word in ("table", "raw", "standard", "large", "small", "index", "unique", "distinct")
 }
+_TABLE_KINDS = [
+    (*logging, *size, "table")
+    for logging in ((), ("raw",), ("standard",))
+    for size in ((), ("large",), ("small",))
+]
 
 
 def read_ddl(text: str, source_name: str, schema: Schema | None = None) -> Schema:
     """Adds to `schema`, if one is given. Raises OniError with the name and the line at fault."""
     schema = schema or Schema()
-    text = _BANNER.sub(lambda found: "\n" * found[0].count("\n"), text.removeprefix("\ufeff"))
+    text = _BANNER.sub(r"\g<opaque>", text)
     try:
         _Reader(schema, source_name, split_statements(tokenize(text))).read()
     except SqlError as error:
@@ -141,7 +161,7 @@ class _Reader:
             tokens = self._end_of_routine(tokens, kind)
         elif kind == "database":
             self._schema.ansi = ("mode", "ansi") in _pairs(tokens)
-        elif kind in ("temp table", "scratch table"):
+        elif kind.startswith(("temp ", "scratch ")):
             self._temporary.add(cursor.table_name()[1])
         elif kind == "external table":
             self._unload = None
@@ -159,7 +179,7 @@ class _Reader:
 
     def _create(self, clauses: Clauses) -> None:
         cursor = clauses.cursor
-        if any(cursor.accept(*mode, "table") for mode in ((), ("raw",), ("standard",))):
+        if any(cursor.accept(*words) for words in _TABLE_KINDS):
             self._create_table(clauses)
         elif cursor.accept("row", "type"):
             cursor.accept("if", "not", "exists")

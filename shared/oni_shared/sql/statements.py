@@ -64,7 +64,7 @@ def read_op(cursor: Cursor) -> Op | None:
         return Op.INSERT
     if cursor.accept("update"):
         return Op.UPDATE
-    if cursor.accept("delete", "from"):
+    if cursor.accept("delete", "from") or cursor.accept("delete"):
         return Op.DELETE
     if cursor.accept("truncate", "table") or cursor.accept("truncate"):
         return Op.TRUNCATE

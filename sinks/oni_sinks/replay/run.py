@@ -7,7 +7,7 @@ from pathlib import Path
 
 from oni_shared.errors import OniError
 from oni_shared.sql.ddl import Schema, read_ddl
-from oni_shared.sql.tokens import SqlError
+from oni_shared.text_files import NAME_THE_ENCODING, decoded
 from oni_sinks.drivers.base import Target, TargetError
 from oni_sinks.replay.archive import Reading
 from oni_sinks.replay.folder import Folder
@@ -49,13 +49,7 @@ def replay_folder(
 def _read_schema(paths: Sequence[Path], reading: Reading, ansi: bool) -> Schema:
     schema = Schema(ansi=ansi)
     for path in paths:
-        with reading.open(path, reading.encoding or "utf-8") as file:
-            text = file.read()
-        try:
-            for number, line in enumerate(text.split("\n"), 1):
-                reading.check_decoded(line, number)
-        except SqlError as error:
-            raise OniError(f"{path}, {error}.") from None
+        text = decoded(path.read_bytes(), path, reading.encoding or "utf-8", NAME_THE_ENCODING)
         read_ddl(text, str(path), schema)
     if paths and not schema.tables:
         names = ", ".join(map(str, paths))

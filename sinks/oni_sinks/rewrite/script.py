@@ -90,7 +90,8 @@ class Translator:
                 f"sqlite keeps decimals and times as text, in their column's form. {NEEDS_SCHEMA}"
             )
             raise SqlError(cursor.peek(-1).line, reason)
-        draft.replace(start, quoted)
+        # Only Informix can do without the FROM.
+        draft.replace(start, f"FROM {quoted}" if op is Op.DELETE and start == 1 else quoted)
         column_types = self._column_types(table) if table else {}
         expressions = Expressions(draft, dialect, self._constants, table, column_types)
         if op is Op.INSERT:

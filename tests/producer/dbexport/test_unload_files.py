@@ -71,6 +71,8 @@ def test_images_are_those_of_cdc(tmp_path, seed):
         CLEAN[:-1],
         CLEAN.replace(b"|\n", b"|  \n"),
         b"\xef\xbb\xbf" + CLEAN,
+        CLEAN.decode().encode("utf-16"),
+        b"\xfe\xff" + CLEAN.decode().encode("utf-16-be"),
         b"\n" + CLEAN + b"\n \r\n\x1a",
     ],
 )
@@ -180,7 +182,7 @@ def test_a_doubtful_value_is_named_but_not_shown(tmp_path, spelling, text, setti
         (CLEAN, 4, "line 7: the schema says `number of rows = 4`"),
         (b"1|a|b|\r2|a|b|\r", 2, "CR alone"),
         (b"1|a|b\n2|a|b\r\n", 2, "line 2: it ends in CRLF"),
-        (CLEAN.decode().encode("utf-16"), 5, "UTF-16"),
+        (CLEAN.decode().encode("utf-16")[:-1], 5, "line 7: this is not the utf-16-le text"),
     ],
 )
 def test_a_damaged_file_is_refused(tmp_path, content, count, words):
@@ -261,3 +263,79 @@ def test_oni_ddl_prints_the_tables_of_an_export(tmp_path):
     config.write_text(f"source: {{dbexport: {write_export(tmp_path, t=('note text', []))}}}")
     result = CliRunner().invoke(ddl, ["--to", "postgres", "-c", str(config)])
     assert "note" in result.output.partition("CREATE TABLE")[2], result.output
+
+
+def by_bytes(rows, codec):
+    """As a Latin-1 database unloads text that it holds in another code set."""
+    stored = [[str(value).encode(codec).decode("latin-1") for value in row] for row in rows]
+    return unloaded(stored).encode("latin-1"), len(rows)
+
+
+@pytest.mark.parametrize(
+    ("codec", "texts"),
+    [
+        ("big5", ["許功蓋", "四", "功", "許|", "功\\", "功\n四"]),
+        ("shift_jis", ["表示", "ポ", "ソ"]),
+        ("gbk", ["昞", "亅"]),
+    ],
+)
+def test_second_bytes_that_the_unload_escaped_are_read_too(tmp_path, codec, texts):
+    for text in texts:
+        rows = [(1, "a", "b"), (2, text, text), (3, "c", text)]
+        for content in (by_bytes(rows, codec), (unloaded(rows).encode(codec), 3)):
+            assert scanned(write_export(tmp_path, t=(COLUMNS, *content)), encoding=codec) == rows
+
+
+def test_escapes_that_read_both_ways_are_settled_by_the_databases_locale(tmp_path, monkeypatch):
+    folder = write_export(tmp_path, t=("a char(9), b char(9)", *by_bytes([("許", "弋")], "big5")))
+    assert "line 1: a backslash here may" in refusal(folder, encoding="big5")
+    for locale, row in (("en_US.819", ("許", "弋")), ("zh_TW.big5", ("許|么", None))):
+        monkeypatch.setenv("DB_LOCALE", locale)
+        assert scanned(folder, encoding="big5") == [row]
+
+
+@pytest.mark.parametrize("variable", ["DB_LOCALE", "CLIENT_LOCALE"])
+@pytest.mark.parametrize("column", ["v varchar(9)", "v clob", "v char(9) default 'ü'"])
+def test_utf8_under_a_stray_locale_is_named_and_a_setting_is_obeyed(
+    tmp_path, monkeypatch, variable, column
+):
+    monkeypatch.setenv(variable, "en_US.819")
+    folder = write_export(tmp_path, t=(column, [("clob1" if "clob" in column else "Müller",)]))
+    (folder / "clob1").write_text("Müller")
+    assert f"but {variable} in the environment says iso8859-1. Set source.enc" in refusal(folder)
+    assert scanned(folder, encoding="utf-8") == [("Müller",)]
+    assert scanned(folder, encoding="latin-1") == [("MÃ¼ller",)]
+
+
+@pytest.mark.parametrize("codec", ["latin-1", "utf-8-sig", "utf-16"])
+def test_a_locale_serves_its_own_text_and_yields_to_a_mark(tmp_path, monkeypatch, codec):
+    monkeypatch.setenv("DB_LOCALE", "en_US.819")
+    assert scanned(write_export(tmp_path, t=(COLUMNS, unloaded(ROWS).encode(codec), 5))) == ROWS
+
+
+def test_beside_a_server_the_remedy_leaves_the_servers_text_alone(tmp_path):
+    export = Export(SourceConfig(dbexport=write_export(tmp_path, t=(COLUMNS, ROWS))), "iso8859-1")
+    with pytest.raises(OniError, match=r"line 6: this is not ascii text. .*CLIENT_LOCALE"):
+        list(export.scan(export.tables[0]))
+
+
+@pytest.mark.parametrize(
+    ("entry", "row"),
+    [
+        ({}, (1, "SET{1,2}", "z")),
+        ({"columns": ["!s"]}, (1, "z")),
+        ({"skip_unsupported_columns": True}, (1, "z")),
+    ],
+)
+def test_columns_after_a_collection_are_kept(tmp_path, entry, row):
+    folder = write_export(
+        tmp_path, t=("a int, s set(int not null), z char(1)", [(1, "SET{1,2}", "z")])
+    )
+    assert scanned(folder, tables=[{"name": "t", **entry}]) == [row]
+
+
+def test_a_place_that_counts_bytes_resumes_at_the_same_row(tmp_path):
+    """The token is one that the first release wrote."""
+    export = Export(SourceConfig(dbexport=write_export(tmp_path, t=(COLUMNS, ROWS))))
+    rows, token = export.chunk(export.tables[0], "1:4101512780:41:6:4", 9)
+    assert ([tuple(row.values()) for row in rows], token) == (ROWS[4:], None)

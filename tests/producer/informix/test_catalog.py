@@ -62,6 +62,7 @@ def test_cdc_is_asked_only_for_what_it_delivers(informix):
         "place ROW(x INT), tags SET(INT NOT NULL), late INT, later CLOB)",
     ).values()
     assert [c.type for c in listed.columns[3:7]] == ["json", "bson", "row", "set"]
-    config = informix.config(tables=[{"name": "t", "recover_unsupported_via_log": True}])
+    entry = {"name": "t", "recover_unsupported_via_log": True, "columns": "!late"}
+    config = informix.config(tables=[entry])
     table = select_tables([listed], config.source.tables, live=True)[listed.id]
     assert captured_columns(listed, table) == ["id", "photo"]

@@ -79,6 +79,38 @@ def test_the_way_a_file_is_saved_changes_nothing(saved):
     assert read(saved) == read(DBSCHEMA)
 
 
+@pytest.mark.parametrize("kind", ["large", "SMALL", "raw large", "raw small", "standard large"])
+def test_a_table_may_name_its_size(kind):
+    assert read(DBSCHEMA.replace("raw table", f"{kind} table")) == read(DBSCHEMA)
+
+
+def test_a_boolean_may_have_its_length():
+    [table] = read("create table t (ok boolean(1), bad boolean(2))").definitions
+    assert [column.type and str(column.type) for column in table.columns] == ["boolean", None]
+
+
+@pytest.mark.parametrize(
+    "banner",
+    [
+        "DBSCHEMA Schema Utility       INFORMIX-SQL Version 15.0.0.0",
+        "Copyright IBM Corporation 1996, 2004 All rights reserved\r",
+        "Copyright (C) Informix Software, Inc., 1984-1998",
+        "Software Serial Number AAA#B000000",
+        "dbexport completed",
+        "Database selected.",
+    ],
+)
+def test_a_banner_may_stand_anywhere_but_in_a_string(banner):
+    one, two = (
+        f"create table a (s lvarchar default '\n{banner}\n');",
+        "create table b (\nCopyright int\n)",
+    )
+    schema = read("\n".join((banner, one, banner, two, banner)))
+    assert schema == read(f"\n{one}\n\n{two}")
+    assert banner in schema.definitions[0].columns[0].default.text
+    assert schema.definitions[1].columns[0].name == "copyright"
+
+
 @pytest.mark.parametrize(
     ("definition", "default"),
     [
