@@ -140,9 +140,14 @@ def reset_group(replica, rng):
     moment = datetime.now(UTC) - timedelta(seconds=rng.uniform(2, 40))
 
     def has_reset():
+        nonlocal moment
         options = "reset", "--to-datetime", moment.isoformat(), "--execute"
         command = replica.start_sink(*options, may_exit=True)
         replica.fleet.wait_until(command.has_exited, "a reset")
+        # A sink that lags would be moved forward, past changes that it lacks.
+        if "Skipped records" in command.output:
+            moment -= timedelta(seconds=10)
+            return False
         # Kafka may be down, or still count a sink that was killed.
         return command.process.returncode == 0
 
