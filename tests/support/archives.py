@@ -10,14 +10,16 @@ from oni_shared.config import Config
 MODES = {"file": "sql", "json": "json", "csv": "csv"}
 
 
-def archive_settings(capture, folder, modes=tuple(MODES), source=None, csv=None):
+def archive_settings(
+    capture, folder, modes=tuple(MODES), source=None, csv=None, has_state_file=True
+):
     """All formats go to `folder`, and the state file beside it."""
     target = {"mode": list(modes), **{mode: {"directory": str(folder)} for mode in MODES}}
     target["csv"] |= csv or {}
     return {
         "source": {"replay": str(capture.save()), **(source or {})},
         "target": target,
-        "logging": {"state_file": f"{folder}.state"},
+        "logging": {"state_file": f"{folder}.state"} if has_state_file else {},
     }
 
 

@@ -29,13 +29,14 @@ class Replaying:
         config = Config(sink=self.sink, target={self.target.name: self.target.settings})
         return make_target(self.target.name, config)
 
-    def run(self, takes_late=False, **reading):
+    def run(self, takes_late=False, accepts_gaps=False, **reading):
         schemas = []
         if self.ddl:
             schemas.append(self.folder.parent / "schema.sql")
             schemas[0].write_text(self.ddl)
+        options = {"takes_late": takes_late, "accepts_gaps": accepts_gaps}
         return replay_folder(
-            self.sink_target(), "g", self.folder, Reading(**reading), schemas, takes_late=takes_late
+            self.sink_target(), "g", self.folder, Reading(**reading), schemas, **options
         )
 
     def rows(self, columns="*", table="t"):

@@ -56,5 +56,5 @@ def reporting_disk_errors() -> Iterator[None]:
         where = f" at {error.filename}" if error.filename else ""
         raise OniError(
             f"The archives cannot be written{where}: {error.strerror}. See that their folders "
-            "and that of logging.state_file are writable and have room, and start again."
+            "and that of any logging.state_file are writable and have room, and start again."
         ) from None

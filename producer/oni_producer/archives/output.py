@@ -2,7 +2,8 @@
 
 1. Stage a batch of files out of sight, and sync them.
 2. Replace the state file. From here on the batch counts as written.
-3. Rename the files into view. A start finishes this step, and deletes what step 2 did not reach.
+3. Rename the files into view, and add them to the journal. A start finishes this step, and deletes
+   what step 2 did not reach.
 """
 
 import hashlib
@@ -14,12 +15,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from oni_producer.archives.disk import lock, make_folder, reporting_disk_errors, sync
-from oni_producer.archives.folder import Folder, file_stem, settle_former
+from oni_producer.archives.folder import Folder, settle_former, time_name
 from oni_producer.archives.settings import archive_folders, check_settings
 from oni_producer.archives.staging import Stager
-from oni_producer.archives.state import State, check_source, read_state, write_state
+from oni_producer.archives.state import State, StateFiles
 from oni_producer.sources.base import Source
 from oni_producer.transaction import Position, Progress, Status, Transaction
+from oni_shared.archive_journal import Entry, Moved, Written
 from oni_shared.config import Config
 from oni_shared.errors import DataError, OniError
 from oni_shared.failpoints import failpoint
@@ -38,23 +40,24 @@ class ArchiveOutput:
     def __init__(self, config: Config, source: Source, move_to: int | None = None) -> None:
         """Locks the folders and finishes the last run's work. `move_to` overrides the state."""
         self._source = source
-        self._path = config.logging.state_file and config.logging.state_file.resolve()
+        paths, chosen = archive_folders(config), config.logging.state_file
+        self._states = StateFiles(chosen, paths.values())
         self._start_lsn = config.source.start_lsn if move_to is None else move_to
         self._files: list[Path] = []
-        self._batch: list[tuple[Status, str, int]] = []
+        self._batch: list[tuple[Status, Written]] = []
+        self._moves: dict[Folder, list[Entry]] = {}
+        self._is_started = False
         self._due = 0.0
         self._transactions = self._changes = 0
         with reporting_disk_errors(), ExitStack() as stack:
             check_settings(config)
-            if self._path is not None:
-                make_folder(self._path.parent)
-                lock_path = self._path.with_name(f".{self._path.name}.lock")
-                stack.enter_context(lock(lock_path, self._path))
-            stored = self._read_state(moves=move_to is not None)
-            paths = archive_folders(config)
+            if chosen := chosen and chosen.resolve():
+                make_folder(chosen.parent)
+                stack.enter_context(lock(chosen.with_name(f".{chosen.name}.lock"), chosen))
             self._folders = {
                 path: stack.enter_context(closing(Folder(path))) for path in set(paths.values())
             }
+            self._found = stored = self._read_state(moves=move_to is not None)
             self._stamp = stored.stamp if stored else 0
             for folder in self._folders.values():
                 folder.settle(self._stamp)
@@ -73,7 +76,10 @@ class ArchiveOutput:
             position = default or self._source.first_position(self._start_lsn)
             self._reached = State(self._source.identity, position, self._stamp)
         self._reached = replace(self._reached, folders=tuple(sorted(map(str, self._folders))))
+        if not self._is_started:
+            self._note_moves()
         self.flush()
+        self._is_started = True
         self._ddl_to_come_again = list(self._reached.ddl)
         log.info("Archiving commits after LSN %#x.", self._reached.position.commit_lsn)
         return self._reached.position
@@ -101,11 +107,11 @@ class ArchiveOutput:
         # A sync that has failed may succeed the next time with the data lost, so none is repeated.
         self._files, self._batch, self._reached = [], [], stored
         with reporting_disk_errors():
-            self._commit(state, files)
+            self._commit(state, files, [written for _, written in batch if written.commit_lsn])
         self._stored = self._reached = state
         self._due = time.monotonic() + _BATCH_SECONDS
-        for status, stem, count in batch:
-            self._report(status, stem, count)
+        for status, written in batch:
+            self._report(status, written.name, written.records)
 
     def summary(self) -> str:
         if self._stored is None:
@@ -125,14 +131,30 @@ class ArchiveOutput:
 
     def _read_state(self, moves: bool) -> State | None:
         try:
-            stored = read_state(self._path)
+            return self._states.read(None if moves else self._source.identity)
         except OniError:
             if moves:
                 return None
             raise
-        if stored is not None and not moves:
-            check_source(stored, self._path, self._source.identity)
-        return stored
+
+    def _note_moves(self) -> None:
+        """Tells each journal if capture does not go on from where its folder's files end."""
+        state, found, stamp = self._state, self._found, self._next_stamp()
+        for folder in self._folders.values():
+            if (last := folder.journal.last()) is None:
+                continue
+            is_current = found is not None and (
+                str(folder.path) in found.folders or last.name.startswith(time_name(found.stamp))
+            )
+            reached = found.position.commit_lsn if found and is_current else last.commit_lsn
+            if reached != state.position.commit_lsn:
+                self._moves[folder] = [Moved(time_name(stamp), reached, state.position.commit_lsn)]
+        if self._moves:
+            self._stamp, self._reached = stamp, replace(state, stamp=stamp)
+
+    def _next_stamp(self) -> int:
+        """Stamps only rise, whatever the clock does, so names are unique and sort in order."""
+        return max(time.time_ns() // 1000, self._stamp + 1)
 
     def _advance(self, position: Position) -> None:
         state = self._state
@@ -147,14 +169,14 @@ class ArchiveOutput:
             )
 
     def _add(self, transaction: Transaction) -> None:
-        """Stamps only rise, whatever the clock does, so names are unique and sort in order."""
-        stamp = max(time.time_ns() // 1000, self._stamp + 1)
+        stamp = self._next_stamp()
         with reporting_disk_errors():
             while self._stager.is_taken(stamp, transaction):
                 stamp += 1
             self._stamp = stamp
-            self._files += self._stager.stage(stamp, transaction)
-        self._batch.append((transaction.status, file_stem(stamp, transaction), transaction.count))
+            files, written = self._stager.stage(stamp, transaction)
+        self._files += files
+        self._batch.append((transaction.status, written))
         self._reached = replace(self._state, stamp=stamp)
         failpoint("archives.staged")
 
@@ -194,15 +216,14 @@ class ArchiveOutput:
         self._add(replace(transaction, count=len(changes), changes=changes.__iter__))
         self._reached = replace(self._state, ddl=(*self._state.ddl, key))
 
-    def _commit(self, state: State, files: list[Path]) -> None:
-        folders = list(self._folders.values()) if files else []
+    def _commit(self, state: State, files: list[Path], entries: list[Written]) -> None:
+        folders = list(self._folders.values()) if files or self._moves else []
         list(self._syncing.map(sync, files))
         for folder in folders:
-            folder.prepare()
+            folder.prepare([*self._moves.pop(folder, ()), *entries])
         if files:
             failpoint("archives.synced")
-        if self._path is not None:
-            write_state(self._path, state)
+        self._states.write(state)
         for folder in folders:
             failpoint("archives.committed")
             folder.settle(state.stamp)

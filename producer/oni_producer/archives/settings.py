@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from oni_producer.archives.disk import reporting_disk_errors
-from oni_producer.archives.state import State, check_source, read_state
+from oni_producer.archives.state import State, StateFiles
 from oni_shared.archive_schemas import ArchiveSchemas
 from oni_shared.config import Config
 from oni_shared.config.target import ARCHIVE_MODES
@@ -49,10 +49,6 @@ def check_settings(config: Config) -> None:
     for mode, folder in folders.items():
         _check_writable(folder, f"target.{mode}.directory")
     if state_file is None:
-        log.warning(
-            "logging.state_file is not set, so the archives keep no checkpoint, and a restart "
-            "can miss or repeat transactions. Set it."
-        )
         return
     _check_writable(state_file.resolve().parent, "logging.state_file")
     if state_file.is_dir():
@@ -68,10 +64,9 @@ def check_archives(config: Config, identity: str) -> State | None:
         for mode, folder in folders.items():
             ArchiveSchemas.read(folder)
             log.info("The %s archives can be written to %s.", mode, folder)
-        state = None if config.logging.clean_restart else read_state(config.logging.state_file)
-    if state is not None:
-        check_source(state, config.logging.state_file, identity)
-    return state
+        if config.logging.clean_restart:
+            return None
+        return StateFiles(config.logging.state_file, folders.values()).read(identity)
 
 
 def _check_writable(folder: Path, key: str) -> None:

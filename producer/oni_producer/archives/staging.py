@@ -9,12 +9,14 @@ from typing import NamedTuple, TextIO
 from oni_producer.archives.folder import Folder, file_stem
 from oni_producer.archives.formats import CsvDocument, Document, JsonDocument, Record, SqlDocument
 from oni_producer.transaction import Status, Transaction
+from oni_shared.archive_journal import Written
 from oni_shared.archive_schemas import ArchivedTable
 from oni_shared.config.target import TargetConfig
 from oni_shared.errors import DataError
 from oni_shared.record import Op
 from oni_shared.schema import Table
 from oni_shared.sqltext import StatementWriter
+from oni_shared.text_files import blocks_of, is_plainly_utf8
 
 
 class _Format(NamedTuple):
@@ -42,20 +44,31 @@ class Stager:
             (each.folder.path / f"{stem}.{each.extension}").exists() for each in self._formats
         )
 
-    def stage(self, stamp: int, transaction: Transaction) -> list[Path]:
+    def stage(self, stamp: int, transaction: Transaction) -> tuple[list[Path], Written]:
         """Leaves no file if it fails."""
         stem = file_stem(stamp, transaction)
         paths = [each.folder.staged(f"{stem}.{each.extension}") for each in self._formats]
         try:
-            self._write(paths, transaction)
+            returns = self._write(paths, transaction)
+            is_like_utf8 = self._is_like_utf8(paths)
         except BaseException:
             for path in paths:
                 path.unlink(missing_ok=True)
             raise
-        return paths
+        return paths, Written(
+            stem, transaction.commit_lsn, transaction.count, returns, is_like_utf8
+        )
 
-    def _write(self, paths: list[Path], transaction: Transaction) -> None:
-        where = f"Transaction {transaction.txid}"
+    def _is_like_utf8(self, paths: list[Path]) -> bool:
+        for path, each in zip(paths, self._formats, strict=True):
+            if each.extension != "json" and self._encoding != "utf-8":
+                with path.open("rb") as file:
+                    return is_plainly_utf8(blocks_of(file))
+        return False
+
+    def _write(self, paths: list[Path], transaction: Transaction) -> int:
+        """Counts the carriage returns in its statements."""
+        where, returns = f"Transaction {transaction.txid}", 0
         try:
             with ExitStack() as stack:
                 documents = []
@@ -64,6 +77,7 @@ class Stager:
                     documents.append(each.document(file, transaction))
                 for record in self._records(transaction):
                     where = f"Table {record.owner}.{record.table}, LSN {record.lsn:#x}"
+                    returns += record.sql.count("\r")
                     for document in documents:
                         document.add(record)
                 for document in documents:
@@ -74,6 +88,7 @@ class Stager:
                 "source and so of SQL and CSV archives. Change the transform that adds it, or "
                 "write JSON archives."
             ) from None
+        return returns
 
     def _records(self, transaction: Transaction) -> Iterator[Record]:
         for op, table, lsn, before, after, detail in transaction.changes():

@@ -1,5 +1,6 @@
-"""The archives' checkpoint, as `logging.state_file` holds it."""
+"""The archives' checkpoint, in `logging.state_file` or else in each archive folder."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from pydantic import TypeAdapter
 
 from oni_producer.archives.disk import replace_durably
 from oni_producer.transaction import Position
+from oni_shared.archive_schemas import HIDDEN_FOLDER
 from oni_shared.errors import OniError, check_version
 
 VERSION = 1
@@ -32,8 +34,8 @@ class State:
 _STATE = TypeAdapter(State)
 
 
-def read_state(path: Path | None) -> State | None:
-    if path is None or not path.exists():
+def read_state(path: Path) -> State | None:
+    if not path.exists():
         return None
     try:
         fields = orjson.loads(path.read_bytes())
@@ -46,14 +48,33 @@ def read_state(path: Path | None) -> State | None:
         ) from None
 
 
-def check_source(state: State, path: Path | None, identity: str) -> None:
-    if state.source != identity:
-        raise OniError(
-            f"{path} holds the position of {state.source}, but the source is {identity}. "
-            f"Correct the source section or logging.state_file, or {_MOVE}."
-        )
-
-
 def write_state(path: Path, state: State) -> None:
     fields = {"version": VERSION, **asdict(state)}
     replace_durably(path, orjson.dumps(fields, option=orjson.OPT_INDENT_2))
+
+
+class StateFiles:
+    """Every folder has a copy, so that any of them may leave the configuration."""
+
+    def __init__(self, chosen: Path | None, folders: Iterable[Path]) -> None:
+        self._chosen = chosen and chosen.resolve()
+        self._own = sorted({folder / HIDDEN_FOLDER / "state" for folder in folders})
+
+    def read(self, identity: str | None) -> State | None:
+        """The newest. With an `identity`, it must be that source's."""
+        paths = [self._chosen] if self._chosen and self._chosen.exists() else self._own
+        states = {path: state for path in paths if (state := read_state(path))}
+        for path, state in states.items():
+            if identity not in (None, state.source):
+                where = "logging.state_file" if path == self._chosen else "the archives' directory"
+                raise OniError(
+                    f"{path} holds the position of {state.source}, but the source is {identity}. "
+                    f"Correct the source section or {where}, or {_MOVE}."
+                )
+        return max(states.values(), key=lambda s: (s.stamp, s.position.commit_lsn), default=None)
+
+    def write(self, state: State) -> None:
+        for path in [self._chosen] if self._chosen else self._own:
+            write_state(path, state)
+        for outdated in self._own if self._chosen else ():
+            outdated.unlink(missing_ok=True)

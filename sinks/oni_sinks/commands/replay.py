@@ -35,7 +35,7 @@ def _codec(context: click.Context, option: click.Parameter, name: str | None) ->
     help="A file with the tables' Informix DDL. May be repeated.",
 )
 @click.option("--ansi", is_flag=True, help="The DDL is for a MODE ANSI database.")
-@click.option("--encoding", metavar="NAME", callback=_codec, help="The source database's code set.")
+@click.option("--encoding", metavar="NAME", callback=_codec, help="The files' code set.")
 @click.option("--unicode-json", is_flag=True, help="The JSON is oni's, without its .oni folder.")
 @click.option(
     "--crlf",
@@ -43,6 +43,7 @@ def _codec(context: click.Context, option: click.Parameter, name: str | None) ->
     help="What CRLF means inside a value, in a file whose lines end in CRLF.",
 )
 @click.option("--apply-late", is_flag=True, help="Also apply files older than the last applied.")
+@click.option("--accept-gaps", is_flag=True, help="Go past transactions that are missing.")
 def replay(
     folder: Path,
     schemas: Sequence[Path],
@@ -51,6 +52,7 @@ def replay(
     unicode_json: bool,
     crlf: Literal["keep", "lf"] | None,
     apply_late: bool,
+    accept_gaps: bool,
 ) -> None:
     """Apply a folder of SQL, JSON or CSV archives, each transaction once, in commit order.
 
@@ -64,4 +66,5 @@ def replay(
         from oni_sinks.replay.run import replay_folder
 
         reading = Reading(encoding, crlf, unicode_json)
-        click.echo(replay_folder(target, group, folder, reading, schemas, ansi, apply_late))
+        options = schemas, ansi, apply_late, accept_gaps
+        click.echo(replay_folder(target, group, folder, reading, *options))

@@ -1,6 +1,5 @@
 """One archive file: what it says of its transaction, and how its bytes become text."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,17 +7,12 @@ from typing import Literal, NamedTuple, TextIO
 
 from oni_shared.errors import DataError
 from oni_shared.sql.tokens import SqlError
+from oni_shared.text_files import as_text, has_bad_bytes
 
 LONGEST_STATEMENT = 300_000_000
 """In characters: the largest row that a producer takes, in hex."""
 CUT_SHORT = "the file ends early. Copy it again"
 
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_UNDECODED = re.compile("[\ud800-\udfff]")
 _LSN = re.compile("(?:0x)?[0-9a-f]{1,16}", re.IGNORECASE)
 
 
@@ -47,29 +41,31 @@ class Reading:
     """What the files themselves do not say."""
 
     encoding: str | None = None
-    """The source database's."""
+    """As the user gave it."""
     crlf: Literal["keep", "lf"] | None = None
     json_is_unicode: bool = False
+    recorded: str | None = None
+    """The source database's, as the hidden folder has it."""
+
+    @property
+    def of_source(self) -> str:
+        return self.recorded or self.encoding or "ascii"
 
     def open(self, path: Path, encoding: str | None = None) -> TextIO:
-        """A byte order mark outranks the encoding. Bad bytes show later, with their line."""
-        with path.open("rb") as file:
-            start = file.read(3)
-        marked = (name for mark, name in _MARKS.items() if start.startswith(mark))
-        codec = next(marked, encoding or self.encoding or "ascii")
-        errors = "surrogatepass" if codec == "utf-16" else "surrogateescape"
-        return path.open(encoding=codec, errors=errors, newline="")
+        return as_text(path.open("rb"), encoding or self.encoding or self.of_source)
 
     def check_decoded(self, text: str, line: int) -> None:
-        if not text.isascii() and _UNDECODED.search(text):
+        if has_bad_bytes(text):
             raise self.encoding_error(line)
 
     def encoding_error(self, line: int) -> SqlError:
-        found = f"is not {self.encoding}" if self.encoding else "goes beyond ASCII"
+        if self.encoding or self.recorded:
+            by = "--encoding" if self.encoding else "the .oni folder"
+            found = f"is not {self.encoding or self.recorded}, as {by} says"
+        else:
+            found = "goes beyond ASCII, and the file does not name its encoding"
         return SqlError(
-            line,
-            f"the text {found}, and the file does not name its encoding. "
-            "Give the source database's, as in --encoding latin-1 or --encoding utf-8",
+            line, f"the text {found}. Give the file's, as in --encoding latin-1 or --encoding utf-8"
         )
 
     def value_in_crlf_file(self, value: str, line: int) -> str:

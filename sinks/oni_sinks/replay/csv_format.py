@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from oni_shared.sql.tokens import SqlError
@@ -19,7 +20,7 @@ _FIELDS = (
     *("txid", "worker_id", "user", "started", "committed", "begin_lsn", "commit_lsn"),
     *("lsn", "op", "owner", "table", "status", "sql"),
 )
-_START = re.compile(r'"?(txid|-?[0-9]+)"?([^"\r\n0-9])')
+_START = re.compile(r' *"?(txid|-?[0-9]+)"? *([^"\r\n0-9])', re.IGNORECASE)
 _BARE_LF = re.compile(r"(?<!\r)\n")
 
 
@@ -51,24 +52,30 @@ def _rows(path: Path, reading: Reading) -> Iterator[tuple[dict[str, str], int, b
             yield last
 
     with reading.open(path) as file:
-        start = _START.match(opening := file.read(32))
-        if start is None:
-            raise SqlError(1, "the file does not start with a txid" if opening else CUT_SHORT)
-        file.seek(0)
-        reader = csv.reader(lines(), delimiter=start[2], strict=True)
-        line = 1
+        source, skipped = lines(), 0
+        while (first := next(source, "")) and not any(map(str.isalnum, first)):
+            skipped += 1
+        line = skipped + 1
+        if (start := _START.match(first)) is None:
+            raise SqlError(line, "the file does not start with a txid" if first else CUT_SHORT)
+        reader = csv.reader(chain([first], source), delimiter=start[2], strict=True)
         try:
-            names = next(reader) if start[1] == "txid" else list(_FIELDS)
+            has_header = start[1].isalpha()
+            names = [name.strip().lower() for name in next(reader)] if has_header else _FIELDS
             if missing := [name for name in _FIELDS if name not in names]:
-                raise SqlError(1, f"the header has no column {missing[0]}")
-            line = reader.line_num + 1
+                raise SqlError(line, f"the header has no column {missing[0]}")
+            line = skipped + reader.line_num + 1
             for fields in reader:
-                if not last.endswith(("\n", "\r", '"')):
-                    raise SqlError(line, CUT_SHORT)
-                if len(fields) == len(names):
-                    yield dict(zip(names, fields, strict=True)), line, last.endswith("\r\n")
-                elif fields:
-                    raise SqlError(line, f"the row has {len(fields)} fields, not {len(names)}")
-                line = reader.line_num + 1
+                if any(map(str.strip, fields)):
+                    yield _row(names, fields, last, line), line, last.endswith("\r\n")
+                line = skipped + reader.line_num + 1
         except csv.Error as error:
             raise SqlError(line, f"the row is not CSV ({error}). Copy the file again") from None
+
+
+def _row(names: Sequence[str], fields: list[str], last_line: str, line: int) -> dict[str, str]:
+    if not last_line.endswith(("\n", "\r", '"')):
+        raise SqlError(line, CUT_SHORT)
+    if len(fields) != len(names):
+        raise SqlError(line, f"the row has {len(fields)} fields, not {len(names)}")
+    return dict(zip(names, fields, strict=True))

@@ -40,7 +40,7 @@ def with_source_line_ends(row: RowStatement, reading: Reading) -> RowStatement:
 def images(row: RowStatement, table: Table, reading: Reading) -> tuple[Row | None, Row | None]:
     """Each holds the key, and so names one row."""
     try:
-        before, after = row.images(table, reading.encoding or "ascii")
+        before, after = row.images(table, reading.of_source)
     except SqlError as error:
         if error.reason.endswith("its bytes are not ascii"):
             raise reading.encoding_error(error.line) from None

@@ -12,11 +12,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from oni_shared.archive_journal import Journal, Written
 from oni_shared.archive_schemas import ArchiveSchemas
 from oni_shared.errors import OniError
 from oni_shared.sql.tokens import SqlError
+from oni_shared.text_files import blocks_of, is_plainly_utf8
 from oni_sinks.replay import csv_format, json_format, sql_format
 from oni_sinks.replay.archive import ArchiveError, Heading, Reading, Statement
+from oni_sinks.replay.holes import Expected, Hole, transaction_id
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +29,7 @@ _NAME = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _SYNTHETIC_TXID = -1
+_STATUSES = ("complete", "no_begin", "no_commit", "fragment")
 
 
 class _Format(NamedTuple):
@@ -70,12 +74,17 @@ class Folder:
         entries = (entry for table in self.schemas.tables.values() for entry in table)
         self._encodings = sorted({(entry.from_lsn, entry.encoding) for entry in entries})
         self._index = sqlite3.connect("")
+        self._expected = Expected(self._index)
+        self._journal = Journal(path)
+        self._listed = ""
+        """What the journal's names sorted below, before the scan."""
 
     def close(self) -> None:
         self._index.close()
 
     def scan(self) -> None:
-        index = self._index
+        index, last = self._index, self._journal.last()
+        self._listed = f"{last.name}~" if last else ""
         index.execute("CREATE TABLE files (place, id, lsn, stamp, txid, worker, rank, size, name)")
         # A listing may miss a file that appears meanwhile, and show a later one. So the second
         # listing takes only files that are no newer than what the first one saw.
@@ -91,6 +100,12 @@ class Folder:
             "(SELECT COALESCE(MAX(lsn), '') FROM files f WHERE f.stamp <= files.stamp) || id "
             "WHERE lsn = ''"
         )
+
+    def first_hole(self, last_id: str, last_stamp: str) -> Hole | None:
+        """Of the transactions after the last one applied."""
+        [(oldest,)] = self._index.execute("SELECT COALESCE(MIN(stamp), '') FROM files")
+        self._expected.add_journal(self._journal.entries(min(oldest, last_stamp)))
+        return self._expected.first_hole(last_id, self._listed)
 
     def transactions(self) -> Iterator[Archived]:
         rows = self._index.execute(
@@ -114,14 +129,14 @@ class Folder:
         """Files from before the hidden folder's first entry are the Log Ripper's."""
         for from_lsn, encoding in reversed(self._encodings):
             if from_lsn <= commit_lsn:
-                return replace(self._given, encoding=encoding, json_is_unicode=True)
+                return replace(self._given, recorded=encoding, json_is_unicode=True)
         return self._given
 
     def statements(self, archived: Archived) -> Iterator[tuple[Path, Statement]]:
         """In the log's order. A record that two workers' files hold comes once."""
         reading = self.reading(archived.commit_lsn)
         paths = (*archived.applied_files, *archived.files.values())
-        parts = (_statements(path, reading) for path in paths)
+        parts = (_statements(path, reading, self._expected.written(path.stem)) for path in paths)
         last_path, last_lsn = None, 0
         for path, statement in merge(*parts, key=lambda pair: pair[1].lsn):
             if not (statement.lsn and statement.lsn == last_lsn and path != last_path):
@@ -144,28 +159,32 @@ class Folder:
                 ):
                     stamp, txid = found["stamp"], int(found["txid"])
                     text = f"{lsn:016x}" if lsn else ""
-                    id_ = f"{text}+{stamp}" if txid == _SYNTHETIC_TXID else text
+                    id_ = transaction_id(lsn, stamp, txid == _SYNTHETIC_TXID)
                     rank = list(_FORMATS).index(found["format"].lower())
                     size = entry.stat().st_size
                     yield id_, id_, text, stamp, txid, int(found["worker"]), rank, size, entry.name
 
     def _commit_lsn(self, path: Path, name: re.Match[str]) -> int | None:
         """None for an incomplete transaction."""
-        if not name["suffix"]:
+        status = (name["suffix"] or "").lower()[1:]
+        if status in ("", "no_begin"):
             with located(path):
-                reading = replace(self._given, encoding=self._given.encoding or self._own_encoding)
-                lsn, status = _format(path).heading(path, reading)
-            if status.lower() == "complete" or int(name["txid"]) == _SYNTHETIC_TXID:
-                if not lsn and int(name["txid"]) != _SYNTHETIC_TXID:
+                lsn, said = _format(path).heading(path, self.reading(2**64))
+            status = status or said.strip().lower().replace("-", "_")
+            if int(name["txid"]) == _SYNTHETIC_TXID:
+                return lsn
+            if status not in _STATUSES:
+                reason = f"its status is {said[:40]!r}, which is none of {', '.join(_STATUSES)}"
+                raise ArchiveError(path, 1, f"{reason}. Use the original file")
+            if status == "complete":
+                if not lsn:
                     raise ArchiveError(path, 1, "it has no commit LSN. Use the original file")
                 return lsn
+            if status == "no_begin":
+                self._expected.add_unbegun(path.name, lsn)
         self.incomplete += 1
         log.warning("Leaving out %s: its transaction is incomplete.", path)
         return None
-
-    @property
-    def _own_encoding(self) -> str | None:
-        return self._encodings[-1][1] if self._encodings else None
 
 
 @contextmanager
@@ -175,18 +194,41 @@ def located(path: Path, first_line: int = 1, has_lines: bool = True) -> Iterator
     except SqlError as error:
         line = first_line + (error.line - 1) * has_lines
         raise ArchiveError(path, line, error.reason) from None
-    except UnicodeDecodeError:
-        raise ArchiveError(path, first_line, "its text is damaged. Copy it again") from None
 
 
 def _format(path: Path) -> _Format:
     return _FORMATS[path.suffix[1:].lower()]
 
 
-def _statements(path: Path, reading: Reading) -> Iterator[tuple[Path, Statement]]:
+def _statements(
+    path: Path, reading: Reading, written: Written | None
+) -> Iterator[tuple[Path, Statement]]:
+    """Held to what the journal says of the file, which may have been saved again since."""
+    records = returns = 0
     with located(path):
+        if not (written and written.is_like_utf8):
+            _refuse_utf8(path, reading)
         for statement in _format(path).statements(path, reading):
+            records += 1
+            returns += statement.sql.count("\r")
             yield path, statement
+    if written and path.suffix.lower() == ".csv" and records < written.records:
+        raise ArchiveError(path, 1, f"it has {records} of {written.records} rows. Copy it again")
+    if written and written.returns and not returns:
+        raise ArchiveError(path, 1, "its values have lost their CRs. Copy it again, as binary")
+
+
+def _refuse_utf8(path: Path, reading: Reading) -> None:
+    """An editor or a spreadsheet may have saved it so. An encoding that was given is obeyed."""
+    if reading.encoding or reading.recorded in (None, "utf-8") or path.suffix.lower() == ".json":
+        return
+    with path.open("rb") as file:
+        if is_plainly_utf8(blocks_of(file)):
+            raise SqlError(
+                1,
+                f"the file is UTF-8 by all signs, but the .oni folder says {reading.recorded}. "
+                "Give --encoding with the one that is right",
+            )
 
 
 def _pass_over(path: Path) -> None:

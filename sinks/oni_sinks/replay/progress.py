@@ -30,6 +30,11 @@ class Progress:
             self._checkpoint.insert([self._row], may_race=True)
         self._start = self._next = self._row
 
+    @property
+    def start(self) -> tuple[str, str]:
+        """The last id and stamp that were applied before this run."""
+        return str(self._start["last_id"]), str(self._start["last_stamp"])
+
     def is_behind(self, archived: Archived) -> bool:
         """Whether it lies before the place where this run started."""
         if archived.commit_lsn:

@@ -18,6 +18,7 @@ from oni_sinks.replay import alter
 from oni_sinks.replay.archive import Reading, Statement
 from oni_sinks.replay.entries import Entries, images, with_source_line_ends
 from oni_sinks.replay.folder import Archived, Folder, located
+from oni_sinks.replay.holes import Hole
 from oni_sinks.replay.progress import Progress
 from oni_sinks.replay.source_tables import SourceTables
 from oni_sinks.writing.transaction import TargetTransaction
@@ -52,10 +53,14 @@ class Replayer:
         self._transaction = TargetTransaction(target, self._progress.check)
         self._start_afresh()
 
-    def run(self) -> None:
+    def run(self, accepts_gaps: bool = False) -> None:
         if not self._takes_late:
             self._refuse_late()
-        for batch in self._batches():
+        hole = self._folder.first_hole(*self._progress.start)
+        if hole and accepts_gaps:
+            log.warning("Going past what the archives lack. The first is this: %s.", hole.what)
+            hole = None
+        for batch in self._batches(hole):
             try:
                 self._commit(batch)
             except DataError:
@@ -67,6 +72,11 @@ class Replayer:
                 self._start_afresh()
                 for archived in batch:
                     self._commit([archived])
+        if hole:
+            raise OniError(
+                f"{self._folder.path}: {hole.what}. All before it is applied. If the target has "
+                "those changes already, or is to go without, give --accept-gaps."
+            )
 
     def _start_afresh(self) -> None:
         """Forgets what a rollback or an ALTER TABLE has outdated."""
@@ -90,10 +100,12 @@ class Replayer:
                 "move their files away."
             )
 
-    def _batches(self) -> Iterator[list[Archived]]:
+    def _batches(self, hole: Hole | None) -> Iterator[list[Archived]]:
         batch: list[Archived] = []
         size = 0
         for archived in self._folder.transactions():
+            if hole and archived.commit_lsn and archived.id >= hole.id:
+                break
             is_full = len(batch) >= _BATCH_TRANSACTIONS or size + archived.size > _BATCH_BYTES
             if batch and (is_full or archived.is_synthetic or batch[0].is_synthetic):
                 yield batch

@@ -24,6 +24,7 @@ def replay_folder(
     ddl: Sequence[Path] = (),
     ansi: bool = False,
     takes_late: bool = False,
+    accepts_gaps: bool = False,
 ) -> str:
     """Returns what was done, in words."""
     schema = _read_schema(ddl, reading, ansi)
@@ -34,7 +35,7 @@ def replay_folder(
         try:
             target.connect()
             replayer = Replayer(target, group, folder, schema, takes_late)
-            replayer.run()
+            replayer.run(accepts_gaps)
         except TargetError as error:
             raise OniError(
                 f"{target.name}: {error}. Put that right and run the replay again: it resumes."

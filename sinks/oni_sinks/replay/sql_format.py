@@ -26,19 +26,17 @@ _LONGEST_HEADER = 8192
 
 
 def heading(path: Path, reading: Reading) -> Heading:
-    with reading.open(path) as file:
-        fields = _header(file)
+    fields = _header(_opening(path, reading))
     if "commit lsn" not in fields:
         raise SqlError(1, "the header has no `-- Commit LSN:` line. Use the original file")
     return Heading(read_lsn(*fields["commit lsn"]), fields.get("status", ("complete",))[0])
 
 
 def statements(path: Path, reading: Reading) -> Iterator[Statement]:
+    opening = _opening(path, reading)
+    is_crlf = opening[0].endswith("\r")
+    promised, promise_line = _header(opening).get("records", ("", 1))
     with reading.open(path) as file:
-        promised, promise_line = _header(file).get("records", ("", 1))
-        file.seek(0)
-        is_crlf = file.readline(_LONGEST_HEADER).endswith("\r\n")
-        file.seek(0)
         state, count, line = "", 0, 1
         for text, line in _pieces(file):
             sql = _LAYOUT.sub("", text, count=1)
@@ -66,9 +64,14 @@ def statements(path: Path, reading: Reading) -> Iterator[Statement]:
         )
 
 
-def _header(file: TextIO) -> dict[str, tuple[str, int]]:
+def _opening(path: Path, reading: Reading) -> list[str]:
+    with reading.open(path) as file:
+        return file.read(_LONGEST_HEADER).split("\n")
+
+
+def _header(lines: list[str]) -> dict[str, tuple[str, int]]:
     fields: dict[str, tuple[str, int]] = {}
-    for number, line in enumerate(file.read(_LONGEST_HEADER).split("\n"), 1):
+    for number, line in enumerate(lines, 1):
         if found := _FIELD.match(line):
             fields.setdefault(found[1].lower(), (found[2].strip(), number))
         elif line.strip() and not line.startswith("--"):

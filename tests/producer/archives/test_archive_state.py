@@ -4,14 +4,17 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from threading import Event
 
 import pytest
 import yaml
 
 from oni_producer.archives import output as archive_output
 from oni_producer.archives.output import ArchiveOutput
+from oni_producer.pipeline import produce
 from oni_producer.preflight import check
 from oni_producer.sources import open_source
+from oni_shared.archive_journal import Journal, Moved, Written
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError, OniError
 from tests.support.archives import archive_settings, archived, complete, write_archives
@@ -23,9 +26,9 @@ def commits(capture, people):
     return [capture.insert(people, (number, "a")) for number in range(6)]
 
 
-def kill_at(failpoint, capture, folder):
+def kill_at(failpoint, capture, folder, **options):
     config = folder.with_name("cfg.yml")
-    settings = archive_settings(capture, folder)
+    settings = archive_settings(capture, folder, **options)
     settings["logging"]["pidfile"] = ""
     config.write_text(yaml.safe_dump(settings))
     command = [sys.executable, "-m", "oni_producer", "-c", config]
@@ -35,7 +38,10 @@ def kill_at(failpoint, capture, folder):
 
 @pytest.mark.usefixtures("commits")
 @pytest.mark.parametrize("failpoint", ["staged:3", "synced", "committed", "shown:2"])
-def test_a_kill_neither_loses_nor_repeats_though_files_were_taken(capture, folder, failpoint):
+@pytest.mark.parametrize("has_state_file", [True, False])
+def test_a_kill_neither_loses_nor_repeats_though_files_were_taken(
+    capture, folder, failpoint, has_state_file
+):
     taken = folder.with_name("taken")
     taken.mkdir()
 
@@ -43,13 +49,30 @@ def test_a_kill_neither_loses_nor_repeats_though_files_were_taken(capture, folde
         for path in folder.glob("[!.]*"):
             path.rename(taken / path.name)
 
-    kill_at(failpoint, capture, folder)
+    kill_at(failpoint, capture, folder, has_state_file=has_state_file)
     take()
-    write_archives(capture, folder)
+    write_archives(capture, folder, has_state_file=has_state_file)
     take()
     assert archived(taken) == complete(*range(6))
     assert len(list(taken.iterdir())) == 18
-    assert not list(folder.rglob("*.part"))
+    assert not list((folder / ".oni/staging").iterdir())
+    assert {entry.name for entry in Journal(folder).entries()} == {p.stem for p in taken.iterdir()}
+
+
+def test_the_position_outlasts_a_change_of_folders_and_a_new_state_file(capture, people, folder):
+    def archive(number, *modes, **logging):
+        capture.insert(people, (number, "a"))
+        target = {mode: {"directory": str(folder / mode)} for mode in modes} | {"mode": modes}
+        source = {"replay": str(capture.save())}
+        produce(Config(source=source, target=target, logging=logging), Event())
+
+    archive(0, "csv", "json")
+    archive(1, "json")
+    archive(2, "csv", "json")
+    archive(3, "json", state_file=str(folder / "state"))
+    archive(4, "json", state_file=str(folder / "state"))
+    assert archived(folder / "json") == complete(*range(5))
+    assert [type(entry) for entry in Journal(folder / "csv").entries()] == [Written, Moved, Written]
 
 
 @pytest.mark.usefixtures("commits")
