@@ -1,5 +1,6 @@
 """A stand-in source is altered in mid-stream, and real targets follow."""
 
+from contextlib import nullcontext
 from datetime import date
 from types import SimpleNamespace
 
@@ -90,6 +91,92 @@ def test_a_modify_that_cuts_stops_and_the_reload_brings_the_new_values(rig):
     for again_from in (None, 0):
         rig.replicate(again_from)
         assert [(float(d), n) for _, d, n in rig.copy()] == [(1.3, 1), (2, None)]
+
+
+@on("mysql", "mariadb")
+def test_widening_keeps_what_the_dba_gave_a_column_on_mysql(rig):
+    rig.target.query(
+        "CREATE TABLE t (id INT NOT NULL AUTO_INCREMENT PRIMARY KEY, "
+        "v VARCHAR(9) COLLATE latin1_german1_ci NOT NULL DEFAULT 'a,''{b}\\n' COMMENT 'NOT NULL', "
+        "n SMALLINT NOT NULL DEFAULT 5 CHECK (n > 0), "
+        "at DATETIME DEFAULT CURRENT_TIMESTAMP COMMENT 'DEFAULT current_timestamp', "
+        "note VARCHAR(9) COLLATE utf8mb4_general_ci DEFAULT 'ж')"
+    )
+    rig.run(
+        "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9) NOT NULL, n SMALLINT NOT NULL, "
+        "at DATETIME YEAR TO SECOND, note VARCHAR(9))"
+    )
+    rig.start()
+    rig.explain("RENAME COLUMN t.v TO w; ALTER TABLE t MODIFY (w VARCHAR(30) NOT NULL);")
+    rig.alter("RENAME COLUMN t.v TO w", "ALTER TABLE t MODIFY (w VARCHAR(30) NOT NULL)")
+    rig.alter(
+        "ALTER TABLE t MODIFY (id BIGINT, n INT, at DATETIME YEAR TO FRACTION(3), "
+        "note LVARCHAR(30000))"
+    )
+    rig.replicate()
+    listed = rig.target.query(
+        "SELECT data_type, collation_name, is_nullable, column_comment FROM "
+        "information_schema.columns WHERE table_schema = DATABASE() AND table_name = 't' "
+        "ORDER BY ordinal_position"
+    )
+    assert listed == [
+        ("bigint", None, "NO", ""),
+        ("varchar", "latin1_german1_ci", "NO", "NOT NULL"),
+        ("int", None, "YES", ""),
+        ("datetime", None, "YES", "DEFAULT current_timestamp"),
+        ("longtext", "utf8mb4_general_ci", "YES", ""),
+    ]
+    rig.target.query("INSERT INTO t () VALUES ()")
+    assert rig.target.query("SELECT id, w, n, at > '2020-01-01', note FROM t") == [
+        (1, "a,'{b}\n", 5, 1, "ж")
+    ]
+    rig.target.query(f"UPDATE t SET w = '{'w' * 30}', at = '2020-01-01 00:00:00.123'")
+    with pytest.raises(Exception, match=r"(?i)constraint"):
+        rig.target.query("UPDATE t SET n = 0")
+
+
+@on("mariadb")
+@pytest.mark.parametrize("own", ["DEFAULT '\N{GRINNING FACE}'", ", b VARBINARY(1) DEFAULT 0xff"])
+def test_or_stops_where_the_server_garbles_it(rig, own):
+    rig.target.query(f"CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(3) CHARSET utf8mb4 {own})")
+    rig.run("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(3))")
+    rig.start()
+    rig.alter("ALTER TABLE t MODIFY (v VARCHAR(30))")
+    with pytest.raises(OniError, match="does not show exactly"):
+        rig.replicate()
+
+
+@on("postgres")
+def test_and_on_postgres(rig):
+    rig.target.query(
+        """CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(3) COLLATE "C" DEFAULT 'd')"""
+    )
+    rig.run("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(3))")
+    rig.start()
+    rig.alter("ALTER TABLE t MODIFY (v VARCHAR(30))")
+    rig.replicate()
+    rig.target.query("INSERT INTO t VALUES (1), (2)")
+    rig.target.query(f"UPDATE t SET v = '{'v' * 30}' WHERE id = 2")
+    assert rig.target.query("SELECT v, pg_collation_for(v) FROM t WHERE id = 1") == [("d", '"C"')]
+
+
+@on("informix")
+@pytest.mark.parametrize(
+    ("own", "at_stake"),
+    [("NOT NULL", None), ("DEFAULT 1", "default"), ("CHECK (n > 0)", "check"), ("UNIQUE", "key")],
+)
+def test_a_stand_in_informix_target_stops_where_it_would_lose_something(rig, own, at_stake):
+    rig.target.query(f"CREATE TABLE t (id INT PRIMARY KEY, n SMALLINT {own})")
+    rig.run("CREATE TABLE t (id INT PRIMARY KEY, n SMALLINT)")
+    rig.start()
+    rig.alter("ALTER TABLE t MODIFY (n INT)")
+    rig.run("INSERT INTO t VALUES (1, 100000)")
+    with pytest.raises(OniError, match=f"would drop its {at_stake}") if at_stake else nullcontext():
+        rig.replicate()
+    if not at_stake:
+        assert rig.copy() == [(1, 100000)]
+        with pytest.raises(Exception, match="391"):
+            rig.target.query("UPDATE t SET n = NULL")
 
 
 @on("sqlite")

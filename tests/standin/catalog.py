@@ -1,5 +1,6 @@
 """The system tables, with the vendor's names and codes. Each is filled when a query reads it."""
 
+import re
 from functools import cache
 
 from tests.standin import cdc
@@ -9,6 +10,7 @@ from tests.standin.tokens import SqlError
 
 FULL_ROW_LOGGING = 0x04000000
 _TABLES = {}
+_FIRST_CHECK = 1_000_000
 _SHORTHAND = {"": "integer", "name": "varchar(128)", "user": "char(32)", "letter": "char(1)"}
 _PARTS = " ".join(f"part{n}:smallint" for n in range(1, 17))
 
@@ -97,6 +99,20 @@ def sysxtdtypes(_):
 def sysconstraints(database):
     for table, key in _each(database, "constraints"):
         yield key.number, key.name, table.owner, table.tabid, key.kind, key.index.name
+    for number, table, name in _checks(database):
+        yield number, name, table.owner, table.tabid, "C", None
+
+
+def _checks(database):
+    return [(n, *each) for n, each in enumerate(_each(database, "checks"), _FIRST_CHECK)]
+
+
+@_system("constrid tabid colno:smallint")
+def syscoldepend(database):
+    for number, table, name in _checks(database):
+        for place, column in enumerate(table.columns, 1):
+            if re.search(rf"s1\.{column.slot}\b", table.checks[name][0]):
+                yield number, table.tabid, place
 
 
 @_system(f"idxname:name owner:user tabid idxtype:letter clustered:letter {_PARTS}")

@@ -116,7 +116,7 @@ def _alterations(dialect, table):
             "column": dialect.quote(dialect.fold(column)),
             "type": dialect.column_type(parse_type(spelling)),
             "new_name": dialect.quote(dialect.fold("renamed")),
-            "null": "",
+            **dict.fromkeys(("collation", "null", "clauses"), ""),
             "start": 100,
         }
         lines = dialect.alterations.get(name, "").format(**fields).splitlines()

@@ -55,6 +55,20 @@ class Informix(Dialect):
             SELECT 'RAW' FROM informix.systables
             WHERE tabid = {_TABLE} AND MOD(flags, 32) >= 16""",
         triggers=f"SELECT 1 FROM informix.systriggers WHERE event <> 'S' AND tabid = {_TABLE}",
+        attributes=f"""
+            SELECT '', CASE WHEN MOD(c.coltype, 512) >= 256 THEN 1 ELSE 0 END, '', CASE
+              WHEN EXISTS (SELECT 1 FROM informix.sysdefaults d
+                WHERE d.tabid = c.tabid AND d.colno = c.colno) THEN 'its default'
+              WHEN EXISTS (SELECT 1 FROM informix.syscoldepend d
+                JOIN informix.sysconstraints k ON k.constrid = d.constrid
+                WHERE d.tabid = c.tabid AND d.colno = c.colno AND k.constrtype = 'C')
+                THEN 'its check constraint'
+              WHEN EXISTS (SELECT 1 FROM informix.sysconstraints k
+                JOIN informix.sysindexes i ON i.tabid = k.tabid AND i.idxname = k.idxname
+                WHERE k.tabid = c.tabid AND ABS(i.part1) = c.colno AND i.part2 = 0)
+                THEN 'its key constraint'
+              ELSE '' END
+            FROM informix.syscolumns c WHERE c.tabid = {_TABLE} AND c.colname = ?""",
     )
 
     # A NUL ends a CHAR value.

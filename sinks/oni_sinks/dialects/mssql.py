@@ -80,6 +80,9 @@ class Mssql(Dialect):
             SELECT 1 FROM sys.tables AS t WHERE t.object_id = {_TABLE} AND (t.temporal_type = 2
               OR EXISTS (SELECT 1 FROM sys.triggers AS g
                 WHERE g.parent_id = t.object_id AND g.is_disabled = 0))""",
+        attributes=f"""
+            SELECT collation_name, 1 - CAST(is_nullable AS INT), '', '' FROM sys.columns
+            WHERE object_id = {_TABLE} AND name = ?""",
     )
 
     quotes = ("[", "]")
@@ -130,8 +133,8 @@ class Mssql(Dialect):
     alterations = {
         "add": "ALTER TABLE {table} ADD {column} {type}",
         "drop": Dialect.alterations["drop"],
-        "retype": "ALTER TABLE {table} ALTER COLUMN {column} {type}{null}",
-        "allow null": "ALTER TABLE {table} ALTER COLUMN {column} {type} NULL",
+        "retype": "ALTER TABLE {table} ALTER COLUMN {column} {type}{collation}{null}",
+        "allow null": "ALTER TABLE {table} ALTER COLUMN {column} {type}{collation} NULL",
     }
 
     # Without ANSI_WARNINGS the server cuts a long value in silence (SET ANSI_WARNINGS).

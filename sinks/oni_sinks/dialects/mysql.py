@@ -12,6 +12,8 @@ from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
 from oni_sinks.dialects.base import (
     PARAM,
+    Ask,
+    Attributes,
     CatalogQueries,
     Converter,
     Dialect,
@@ -19,6 +21,7 @@ from oni_sinks.dialects.base import (
     TableName,
 )
 from oni_sinks.dialects.floats import finite, finite_single
+from oni_sinks.dialects.mysql_columns import attributes_in
 from oni_sinks.dialects.mysql_widths import LONGEST_KEY, key_bytes, spilled_columns, telling_columns
 from oni_sinks.dialects.storage import Storage
 
@@ -136,8 +139,8 @@ class Mysql(Dialect):
     }
     alterations = {
         **Dialect.alterations,
-        "retype": "ALTER TABLE {table} MODIFY COLUMN {column} {type}{null}",
-        "allow null": "ALTER TABLE {table} MODIFY COLUMN {column} {type} NULL",
+        "retype": "ALTER TABLE {table} MODIFY COLUMN {column} {type}{collation}{null}{clauses}",
+        "allow null": "ALTER TABLE {table} MODIFY COLUMN {column} {type}{collation} NULL{clauses}",
         # Without that mode, the change gives a new number to a row that holds 0.
         "serial": "SET SESSION sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO')\n"
         "ALTER TABLE {table} MODIFY COLUMN {column} {type} NOT NULL AUTO_INCREMENT, "
@@ -179,6 +182,18 @@ class Mysql(Dialect):
         """Without it, each change to a table with no key would scan the table."""
         columns = [name for name in telling_columns(table) if name not in chosen]
         return f"KEY ({self._folded_list(tuple(columns))})" if columns else None
+
+    def attributes(self, ask: Ask, table: TableName, column: str, new_type: str) -> Attributes:
+        """The catalog's views omit a column's check, and garble its default."""
+        [(type_, collation)] = ask(
+            "SELECT column_type, collation_name FROM information_schema.columns "
+            f"WHERE {_TABLE} AND column_name = ?".replace("?", PARAM),
+            (*table, column),
+        )
+        created = ask(f"SHOW CREATE TABLE {self.qualify(table)}", ())[0][1]
+        clauses = created.partition(f"\n  {self.quote(column)} {type_}")[2].partition("\n")[0]
+        found = attributes_in(clauses.removesuffix(","), self.storage(new_type))
+        return found._replace(collation=collation or "")
 
     def storage(self, spelling: str) -> Storage:
         if listed := _MEMBERS.match(spelling):

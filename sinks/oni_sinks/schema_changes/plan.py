@@ -4,6 +4,7 @@ That makes a change safe to repeat on an engine whose DDL cannot be part of a tr
 """
 
 import logging
+import re
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import assert_never
 from oni_shared.schema import Column, Table
 from oni_shared.schema_change import Add, Drop, Modify, Rename, Step, widens
 from oni_shared.types import ColumnType, Family
-from oni_sinks.dialects.base import MisfitError
+from oni_sinks.dialects.base import Attributes, MisfitError
 from oni_sinks.dialects.layout import NO_FOREIGN_KEYS
 from oni_sinks.dialects.storage import Storage
 from oni_sinks.dialects.values import risks
@@ -22,6 +23,9 @@ from oni_sinks.naming import Naming
 from oni_sinks.writing.replica import Replica
 
 log = logging.getLogger(__name__)
+
+_COLLATION = re.compile(r" COLLATE \w+")
+_NAMES_COLLATION = re.compile(r"\b(COLLATE|CHARSET|CHARACTER SET)\b", re.IGNORECASE)
 
 
 class UnsafeStepError(Exception):
@@ -43,6 +47,8 @@ class Plan:
             for column in (layout.columns if layout else ())
         }
         """Each one's name and type, as the steps so far will leave them."""
+        self._listed = {key: name for key, (name, _) in self._columns.items()}
+        """The names that the catalog has for them now."""
         self._statements: list[str] = []
 
     def add(self, table: Table, step: Step) -> None:
@@ -60,6 +66,7 @@ class Plan:
                 if name.lower() in columns:
                     self._write("drop", name)
                     del columns[name.lower()]
+                    self._listed.pop(name.lower(), None)
             case Rename(name, new_name):
                 self._rename(name, new_name)
             case Modify(column, was):
@@ -96,6 +103,8 @@ class Plan:
             raise UnsafeStepError(f"{self._name} has both {name} and {new_name}")
         self._write("rename", name, new_name=self._dialect.quote(folded))
         columns[new_name.lower()] = folded, columns.pop(name.lower())[1]
+        if name.lower() in self._listed:
+            self._listed[new_name.lower()] = self._listed.pop(name.lower())
 
     def _modify(self, table: Table, column: Column, was: Column | None) -> None:
         name = column.name
@@ -104,19 +113,32 @@ class Plan:
         own_name, spelling = self._columns[name.lower()]
         type_ = self._type(table, column)
         if (was is None or was.type != column.type) and self._must_retype(table, column, was):
-            null = " NOT NULL" if name in table.primary_key else ""
-            self._write("retype", name, type=type_, null=null)
+            self._restate("retype", table, name, type_)
             self._columns[name.lower()] = own_name, type_
-        elif was and column.nullable and not was.nullable:
-            type_ = type_ if self._is_like(spelling, type_) else spelling
-        if was and column.nullable and not was.nullable:
+        elif not self._is_like(spelling, type_):
+            type_ = spelling
+        if was and column.nullable and not was.nullable and name not in table.primary_key:
             if "allow null" in self._dialect.alterations:
-                self._write("allow null", name, type=type_)
+                self._restate("allow null", table, name, type_)
             else:
                 log.warning(
                     "%s cannot drop NOT NULL from %s.%s, so a NULL there will stop the sink.",
                     *(self._dialect.name, self._name, name),
                 )
+
+    def _restate(self, form: str, table: Table, name: str, type_: str) -> None:
+        """Most engines take a column's definition anew, and forget what is not in it."""
+        dialect, kept = self._dialect, Attributes()
+        if listed := self._listed.get(name.lower()):
+            kept = dialect.attributes(self._target.query, self._name, listed, type_)
+        if kept.at_stake:
+            raise UnsafeStepError(f"to modify {name}, {dialect.name} would drop {kept.at_stake}")
+        collation = ""
+        is_chosen = _NAMES_COLLATION.search(self._naming.chosen_types(table).get(name, ""))
+        if kept.collation and not is_chosen and dialect.storage(type_).family is Family.TEXT:
+            type_, collation = _COLLATION.sub("", type_), f" COLLATE {kept.collation}"
+        null = " NOT NULL" if kept.is_required else ""
+        self._write(form, name, type=type_, collation=collation, null=null, clauses=kept.clauses)
 
     def _must_retype(self, table: Table, column: Column, was: Column | None) -> bool:
         dialect, name = self._dialect, column.name
