@@ -40,6 +40,10 @@ class Notes:
     """The tables that are out of the capture for now, each with a digest of its write counters."""
     shapes: dict[str, str] = field(default_factory=dict)
     """Each table's columns. Kafka keeps these apart, and writes one only when it changes."""
+    altered_at: dict[str, int] = field(default_factory=dict)
+    """For a table that has been altered or acquired, an LSN after the last time."""
+    unsure: tuple[str, ...] = ()
+    """The tables that a move of the position has left in need of a load."""
 
 
 @dataclass(frozen=True)

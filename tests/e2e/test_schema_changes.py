@@ -81,3 +81,57 @@ def test_a_change_while_the_producer_is_down_stops_a_sink_until_accepted(pipelin
     pipeline.start("oni-sink", "postgres", "accept-change").succeeds()
     pipeline.catch_up().succeeds()
     assert pipeline.target.query("SELECT * FROM t") == [(1, "b")]
+
+
+def test_a_rewind_to_before_an_alter_ends_with_what_the_alter_gave_old_rows(pipeline, shop):
+    producer = start_producer(pipeline)
+    shop.execute("INSERT INTO t VALUES (1, 'a', 1)")
+    ask(pipeline, producer, "release_t")
+    shop.execute("ALTER TABLE t ADD (d INT DEFAULT 7)")
+    ask(pipeline, producer, "acquire_t")
+    shop.execute("INSERT INTO t VALUES (2, 'b', 2, 2)")
+    wait_for(pipeline, producer, "insert", 2)
+    producer.stop()
+    first, *_, last = (change["commit_lsn"] for change in pipeline.topic.changes())
+
+    producer = start_producer(pipeline, "-l", first)
+    wait_for(pipeline, producer, "insert", 4)
+    wait_for(pipeline, producer, "load_end", 1)
+    producer.stop()
+    pipeline.catch_up().succeeds()
+    assert pipeline.target.query("SELECT id, d FROM t ORDER BY id") == [(1, 7), (2, 2)]
+    for arguments in ((), ("-l", hex(int(last, 16) + 1))):
+        assert "loaded again" not in start_producer(pipeline, *arguments).stop().log
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_restart_from_now_still_tells_of_an_alter(pipeline, shop, is_released):
+    producer = start_producer(pipeline)
+    shop.execute("INSERT INTO t VALUES (1, 'a', 1)")
+    wait_for(pipeline, producer, "insert", 1)
+    if is_released:
+        ask(pipeline, producer, "release_t")
+    producer.stop()
+    pipeline.start("oni-producer", "--full-row-logging", "off").succeeds()
+    shop.execute("UPDATE t SET v = 'b'")
+    if not is_released:
+        shop.execute("ALTER TABLE t ADD (d INT DEFAULT 7)")
+    producer = start_producer(pipeline, "-R")
+    wait_for(pipeline, producer, "load_end", 1)
+    producer.stop()
+    pipeline.catch_up().fails("accept-gap")
+    pipeline.start("oni-sink", "postgres", "accept-gap").succeeds()
+    pipeline.catch_up().succeeds()
+    expected = (1, "b", 1) if is_released else (1, "b", 1, 7)
+    assert pipeline.target.query("SELECT * FROM t") == [expected]
+
+
+def test_so_do_archives_alone(pipeline, shop):
+    archives = pipeline.folder / "archives"
+    pipeline.config["target"] = {"mode": "file", "file": {"directory": str(archives)}}
+    start_producer(pipeline).stop()
+    pipeline.start("oni-producer", "--full-row-logging", "off").succeeds()
+    shop.execute("ALTER TABLE t ADD (d INT)")
+    start_producer(pipeline, "-R").stop()
+    [archive] = archives.glob("*.sql")
+    assert "ALTER TABLE t ADD (d integer" in archive.read_text()

@@ -19,6 +19,7 @@ from oni_producer.archives.folder import Folder, settle_former, time_name
 from oni_producer.archives.settings import archive_folders, check_settings
 from oni_producer.archives.staging import Stager
 from oni_producer.archives.state import State, StateFiles
+from oni_producer.schemas.moves import carried_over
 from oni_producer.sources.base import Source
 from oni_producer.transaction import Position, Progress, Status, Transaction
 from oni_shared.archive_journal import Entry, Moved, Written
@@ -73,7 +74,7 @@ class ArchiveOutput:
     def open(self, default: Position | None = None) -> Position:
         """`default` is where to start with no checkpoint, in place of the source's choice."""
         if self._reached is None:
-            position = default or self._source.first_position(self._start_lsn)
+            position = default or self._first_position()
             self._reached = State(self._source.identity, position, self._stamp)
         self._reached = replace(self._reached, folders=tuple(sorted(map(str, self._folders))))
         if not self._is_started:
@@ -128,6 +129,11 @@ class ArchiveOutput:
     def _state(self) -> State:
         assert self._reached is not None
         return self._reached
+
+    def _first_position(self) -> Position:
+        position, found = self._source.first_position(self._start_lsn), self._found
+        is_move = found and found.source == self._source.identity
+        return carried_over(found.position, position) if found and is_move else position
 
     def _read_state(self, moves: bool) -> State | None:
         try:

@@ -104,7 +104,9 @@ class Reader:
             api.close_orphan(orphan)
         lsn, expected = _start(position, logs, set(tables))
         with closing(Session(api, database.pace)) as session:
-            notes = Notes(tables, api.identify(session.number), earlier.released, shapes)
+            notes = replace(
+                earlier, tables=tables, session=api.identify(session.number), shapes=shapes
+            )
             self.notes = notes
             session.activate(
                 {t: c for t, c in database.columns.items() if t.full_name in tables}, lsn

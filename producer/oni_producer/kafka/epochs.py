@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 from oni_producer.kafka.checkpoint import Checkpoint
+from oni_producer.schemas.moves import carried_over
 from oni_producer.transaction import Position
 from oni_shared.errors import OniError
 from oni_shared.record import json_text, lsn_text
@@ -24,7 +25,7 @@ def new_epoch(old: Checkpoint, position: Position) -> tuple[Checkpoint, str | No
     moved = replace(
         old,
         epoch=old.epoch + 1,
-        position=replace(position, load=was.load),
+        position=replace(carried_over(was, position), load=was.load),
         overlap_until=max(was.commit_lsn, old.overlap_until or 0),
         source_time=None,
     )

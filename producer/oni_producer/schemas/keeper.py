@@ -15,7 +15,7 @@ from oni_producer.cdc.catalog import CatalogTable
 from oni_producer.informix.catalog import read_catalog
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
-from oni_producer.informix.log import LogicalLog
+from oni_producer.informix.log import PAGE, LogicalLog
 from oni_producer.informix.session import CdcApi
 from oni_producer.informix.watch import fingerprints, writes
 from oni_producer.load.requests import SNAPSHOT
@@ -117,7 +117,10 @@ class Keeper:
             table
             for table in self._database.catalog
             if notes.tables.get(table.full_name, (None,))[0] == table.id
-            and notes.shapes.get(table.full_name) not in (None, shape_text(table))
+            and (
+                table.full_name in notes.unsure
+                or notes.shapes.get(table.full_name) not in (None, shape_text(table))
+            )
         ]
 
     def _listed(self, name: str) -> CatalogTable:
@@ -177,8 +180,11 @@ class Keeper:
             changes.append(self._record(table, self._change(connection, table, difference)))
         if changes:
             prints = fingerprints(connection, [table.id for table in tables])
+            log_end = LogicalLog.read(connection).last_page + PAGE
             notes = replace(
                 notes,
+                altered_at=notes.altered_at | {table.full_name: log_end for table in tables},
+                unsure=(),
                 tables=notes.tables | {t.full_name: (t.id, prints[t.id]) for t in tables},
                 shapes=notes.shapes | {table.full_name: shape_text(table) for table in tables},
                 released={name: n for name, n in notes.released.items() if name not in names},
@@ -200,7 +206,9 @@ class Keeper:
         """With no write since the release, any row shows what the ALTER put in a new column."""
         name, doubts = table.full_name, list(difference.doubts)
         counted, fills = self._notes.released.get(name), dict[str, object]()
-        if counted is None:
+        if name in self._notes.unsure:
+            doubts.append("the log from the new position lacks what a release or an ALTER did")
+        elif counted is None:
             doubts.append("rows may have been written while it was not captured")
         else:
             fills = _any_row(connection, table, difference)

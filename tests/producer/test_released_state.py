@@ -1,0 +1,66 @@
+"""The files in `released` were written by commit cf47cfa."""
+
+import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+from oni_producer.archives.state import read_state
+from oni_producer.embedding.checkpoints import HostStore
+from oni_producer.kafka.checkpoint import CheckpointLog
+from oni_producer.transaction import Commit, Load, Notes, SessionId
+from tests.producer.buffering.rig import Rig, logged, rows_of
+
+RELEASED = Path(__file__).with_name("released")
+NOTES = Notes(
+    {"informix.t": (100, 242768924311239)},
+    SessionId("ol", 3, 4),
+    {"informix.u": 5},
+    {"informix.t": '[["id","integer",false]]'},
+)
+
+
+def assert_whole(position):
+    assert vars(position) == {
+        "restart_lsn": 10,
+        "commit_lsn": 10,
+        "last_commit": Commit(5, 10, 1, 2),
+        "notes": NOTES,
+        "load": Load("*", ("informix.t",)),
+        "is_in_transaction": False,
+    }
+
+
+def test_the_checkpoint_topic():
+    stored = json.loads((RELEASED / "checkpoints.json").read_text())
+    log = CheckpointLog()
+    log.absorb(
+        SimpleNamespace(key=key.encode, value=value.encode, offset=int, topic=str)
+        for key, value in stored.items()
+    )
+    checkpoint, tables = log.state()
+    assert_whole(checkpoint.position)
+    assert (checkpoint.mark, checkpoint.since, tables["informix.t"].partition) == (2, (1, 1), 1)
+
+
+def test_the_archives_state():
+    state = read_state(RELEASED / "archives.state")
+    assert_whole(state.position)
+    assert (state.stamp, state.incomplete, state.ddl) == (
+        1,
+        ((10, "no_commit 1"),),
+        ((10, "digest"),),
+    )
+
+
+def test_an_embedded_position():
+    host = SimpleNamespace(load=(RELEASED / "embedded.position").read_text)
+    assert_whole(HostStore(host).read().position)
+
+
+def test_a_buffer_file(tmp_path):
+    shutil.copy(RELEASED / "1_1.buf", tmp_path)
+    rig = Rig(tmp_path)
+    assert_whole(rig.start())
+    rig.close()
+    assert rig.kafka.rows == rows_of(logged(1))
