@@ -52,9 +52,22 @@ def test_a_real_export_agrees_once_loaded(pipeline, shared_data):
     assert pipeline.target.query("SELECT name FROM bank") == [("First National Bank",)]
 
 
-def test_a_target_that_has_streamed_is_not_repaired_from_an_export(pipeline):
+@pytest.mark.parametrize("way", ["streamed", "moved", "moved by the last release", "replayed"])
+def test_a_target_with_later_rows_is_not_repaired_from_an_export(pipeline, way):
     pipeline.capture.insert(pipeline.capture.table("t", {"id": "integer"}), (1,))
-    pipeline.replicate()
+    if way == "replayed":
+        archives = str(pipeline.folder / "archives")
+        pipeline.config["target"] |= {"mode": "file", "file": {"directory": archives}}
+        pipeline.produce().succeeds()
+        pipeline.start("oni-sink", "postgres", "replay", archives).succeeds()
+    else:
+        pipeline.replicate()
+    if way.startswith("moved"):
+        end = int(pipeline.topic.changes()[-1]["commit_lsn"], 16)
+        pipeline.start("oni-producer", "-l", hex(end + 1)).succeeds()
+        pipeline.catch_up().succeeds()
+    if way == "moved by the last release":
+        pipeline.target.query("UPDATE oni_checkpoint SET source_time = NULL")
     pipeline.target.query("INSERT INTO t VALUES (2)")
     config = Config(**pipeline.config)
     assert counts(reports(config, "postgres", CapturedRows(config))["t"]) == {"extra": 1}

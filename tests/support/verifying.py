@@ -37,6 +37,7 @@ def verified(direct, brokers=None, **options):
     targets = {direct.target.name: direct.target.settings}
     if brokers:
         targets["kafka"] = {"brokers": brokers, "topic": "t"}
+    if brokers and "oni_checkpoint" in direct.target.table_names():
         # The rows stand for an export's, which no stream has followed.
         direct.target.query("DELETE FROM oni_checkpoint")
     config = Config(source=direct.source, sink=direct.sink | {"group": "group"}, target=targets)

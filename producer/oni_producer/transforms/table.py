@@ -58,6 +58,12 @@ class TableTransform:
     def renamed(self, names: Key) -> Key:
         return tuple(self._names.get(name, name) for name in names)
 
+    @property
+    def hidden(self) -> Key:
+        """The columns whose values are secret in some rows, by the names that outputs see."""
+        rules = self.rules.items()
+        return self.renamed(tuple(n for n, own in rules if any(r.op != "cast" for r in own)))
+
     def tested_for(self, names: Iterable[str]) -> Key:
         """The columns on which `when` makes the fate of these depend."""
         return tuple(sorted({each for name in names for each in self._tested.get(name, ())}))

@@ -93,7 +93,7 @@ class Checkpoint:
         same = [row for row in self.rows().values() if row["stream_id"] == stream]
         furthest = max((max(row["last_mark"], row["converge_until"]) for row in same), default=0)
         # A new topic numbers its gaps afresh.
-        rest = {"converge_until": furthest} | ({} if same else _NO_GAP)
+        rest = {"converge_until": furthest} | ({} if same else _NO_GAP | {"source_time": None})
         self.ledger.update(
             [(_fields(place) | rest, {"partition_id": p}) for p, place in places.items()]
         )
@@ -112,7 +112,8 @@ class Checkpoint:
         return dict(self._places)
 
     def save(self, places: Mapping[int, Place], source_time: int | None) -> None:
-        time = {"source_time": source_time}
+        # A mark after a move, or an export's, has no time: the target keeps its later changes.
+        time = {} if source_time is None else {"source_time": source_time}
         self._update_owned({p: _fields(place) | time for p, place in sorted(places.items())})
         self._places |= places
 

@@ -142,6 +142,11 @@ def test_filters_transforms_and_sink_settings_are_honoured(direct, monkeypatch):
     assert b'"Ada"' in spilled[0]
     assert b"078-05" not in spilled[0] + str(report.to_json()).encode()
 
+    direct.target.query("INSERT INTO hr.staff VALUES ('1', 'Ada', '078-05-1120')")
+    report = verified(direct)["people"]
+    assert {"code": "(hidden)"} in [row["key"] for row in report.rows]
+    assert "078-05" not in str([report.to_json(), *report.lines()])
+
 
 @on_two_targets
 def test_a_missing_table_or_column_is_a_difference(direct):

@@ -42,6 +42,7 @@ def column_faults(target: Target, table: Table, layout: Layout) -> list[str]:
 class Pairing:
     def __init__(self, target: Target, transform: TableTransform, layout: Layout) -> None:
         self.source, self.table = transform.source, transform.table
+        self.hidden = transform.hidden
         self.replica = Replica(target.dialect, self.table, layout)
         self.target_rows = TargetRows(target, self.replica)
         self._transform = transform

@@ -25,7 +25,9 @@ from oni_sinks.reading.admin import Admin
 from oni_sinks.reading.merge import Place, read_mark
 from oni_sinks.reading.parts import PartJoiner
 from oni_sinks.reading.probe import Probe
+from oni_sinks.replay import progress
 from oni_sinks.state.checkpoint import Checkpoint, place_of
+from oni_sinks.state.ledger import Ledger
 from oni_tools.verify.pairing import Pairing
 from oni_tools.verify.sources import Source
 from oni_tools.verify.spill import Spill
@@ -69,6 +71,15 @@ class Pipeline:
         rows = self.checkpoint.rows() if self.checkpoint.ledger.exists() else {}
         self._target.rollback()
         return rows
+
+    def why_newer_than_export(self, sinks: SinkRows) -> str | None:
+        """What may have brought the target later rows than an export's."""
+        if any(row["source_time"] is not None for row in sinks.values()):
+            return "The target has taken changes from the stream"
+        replayed = Ledger(self._target, progress.CHECKPOINT, self.group)
+        if replayed.exists() and any(row["turn"] for row in replayed.select()):
+            return "Archives have been replayed into the target"
+        return "The producer's position has been moved" if sinks and self._has_moved else None
 
     @contextmanager
     def window(self, start: SinkRows, pairing: Pairing, spill: Spill) -> Iterator["Window | None"]:
@@ -155,6 +166,12 @@ class Pipeline:
             time.sleep(_POLL_SECONDS)
         self._stalled.discard(who)
         return True
+
+    @cached_property
+    def _has_moved(self) -> bool:
+        with _kafka():
+            published = self._published()
+        return published is not None and published.epoch > 1
 
     @cached_property
     def _probe(self) -> Probe:

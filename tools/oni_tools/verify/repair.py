@@ -28,11 +28,11 @@ _BATCH_ROWS = 2000
 _NOT_AS_COMPARED = "the target's row is no longer the one that was compared"
 
 
-def refuse_streamed_target(sinks: SinkRows) -> None:
-    if any(row["source_time"] is not None for row in sinks.values()):
+def refuse_streamed_target(pipeline: Pipeline, sinks: SinkRows) -> None:
+    if cause := pipeline.why_newer_than_export(sinks):
         raise OniError(
-            "The target has taken changes from the stream since the export, and a repair would "
-            "undo them. Repair it against the server: name it in source, without --dbexport."
+            f"{cause} since the export, so a repair could put older rows back. "
+            "Repair the target against the server: name it in source, without --dbexport."
         )
 
 
@@ -81,7 +81,7 @@ class Repairer:
             Fillers(self._target, self._pipeline.group).check(self._replica.name)
             sinks = self._pipeline.checkpoint.hold_sinks()
             if self._is_export:
-                refuse_streamed_target(sinks)
+                refuse_streamed_target(self._pipeline, sinks)
             if window is not None:
                 window.extend(sinks)
                 if window.moves_all:

@@ -12,6 +12,7 @@ from oni_tools.verify.spill import Kind, Suspect
 VERSION = 1
 UNSETTLED, REPAIRED = "unsettled", "repaired"
 _LONGEST_VALUE = 200
+_HIDDEN = "(hidden)"
 
 
 @dataclass
@@ -41,8 +42,10 @@ class TableReport:
         source, target = (
             pairing.row(next(iter(s))) if s else {} for s in (suspect.source, suspect.target)
         )
+        differing = [n for n in source if target and source[n] != target[n]]
+        # The target may hold a value that was copied before its column had a transform.
+        target |= {name: _HIDDEN for name in pairing.hidden if target.get(name) is not None}
         row, key = source or target, pairing.table.key
-        differing = [n for n in row if source and target and source[n] != target[n]]
         self.rows.append(
             {
                 "state": state,

@@ -34,7 +34,8 @@ def verify(config: Config, name: str, source: Source, options: Options) -> Itera
         group = config.sink.group or f"oni-sink-{name}"
         with closing(Pipeline(target, group, source, options.wait)) as pipeline:
             if options.repair and source.is_export:
-                refuse_streamed_target(pipeline.sink_rows())
+                refuse_streamed_target(pipeline, pipeline.sink_rows())
+                target.rollback()
             comparer = Comparer(source, target, pipeline, options, catalog.foreign_keys(target))
             for table in tables:
                 if any(table_matches(pattern, table) for pattern in options.tables or ["*"]):
