@@ -1,6 +1,6 @@
 """`sink.tables`, `sink.schemas` and `sink.types`: which tables land where, and as what."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from oni_shared.config.model import SinkConfig
@@ -56,6 +56,39 @@ class Naming:
         types = self._sink.types
         found = ((name, _chosen(types, table.owner, table.name, name)) for name in table.types)
         return {name: type_ for name, type_ in found if type_}
+
+    def column_types(self, table: Table) -> dict[str, str]:
+        """As the sink creates them."""
+        return self._dialect.column_types(table) | self.chosen_types(table)
+
+    def unmatched(self, tables: Collection[tuple[str, str]]) -> Iterator[str]:
+        """The settings that concern none of these, each an owner and a name."""
+        sink = self._sink
+        known = {spelling for table in tables for spelling in _spellings(*table)}
+        owners = {owner.lower() for owner, _ in tables}
+        for entry in sink.types:
+            if entry.lower().rpartition(".")[0] not in known:
+                yield f"sink.types: {entry}"
+        for entry in sink.tables.rename:
+            if entry.lower() not in known:
+                yield f"sink.tables.rename: {entry}"
+        for entry in sink.schemas:
+            if entry.lower() not in owners:
+                yield f"sink.schemas: {entry}"
+        for pattern in sink.tables.include:
+            if not any(_matches([pattern], *table) for table in tables):
+                yield f"sink.tables.include: {pattern}"
+
+    def unmatched_columns(self, table: Table) -> Iterator[str]:
+        """A warning for each entry of `sink.types` that names this table but no column of it."""
+        columns = {name.lower() for name in table.types}
+        for entry in self._sink.types:
+            name, _, column = entry.lower().rpartition(".")
+            if name in _spellings(table.owner, table.name) and column not in columns:
+                yield (
+                    f"sink.types: {entry} matches no column of {table.full_name}. "
+                    f"Choose from {', '.join(table.types)}."
+                )
 
     def create_table(self, table: Table) -> str:
         name = self.target_name(table.owner, table.name)

@@ -94,13 +94,15 @@ def test_a_check_changes_nothing_and_foresees_an_overwritten_position(pipeline, 
     assert (pipeline.target.table_names(), list(standin.cdc_sessions())) == (set(), [])
 
     start_producer(pipeline, "--record", "recorded").stop()
-    assert (pipeline.folder / "recorded/stream.cdc").exists()
+    assert (pipeline.folder / "recorded/stream.cdc").stat().st_mode & 0o777 == 0o600
     pipeline.start("oni-producer", "--full-row-logging", "off").succeeds()
     shop.execute("ALTER TABLE t ADD b INTEGER")
     standin.wrap_log()
     pipeline.start("oni-producer", "-t", "auto").fails("overwritten", "-R")
 
     producer = start_producer(pipeline, "-R")
+    wait_for_changes(pipeline, producer, 6)
     insert(shop, 1)
-    wait_for_changes(pipeline, producer, 4)
-    assert [change["op"] for change in pipeline.topic.changes()] == [*["gap"] * 3, "insert"]
+    wait_for_changes(pipeline, producer, 7)
+    published = [change["op"] for change in pipeline.topic.changes()]
+    assert published == [*["gap"] * 3, "ddl", "load_begin", "load_end", "insert"]

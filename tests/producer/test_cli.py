@@ -95,3 +95,14 @@ def test_an_lsn_that_is_no_position_is_a_usage_error(pipeline, lsn):
     run = pipeline.start("oni-producer", "-l", lsn)
     assert run.process.wait(60) == 2
     assert "an LSN" in run.log
+
+
+def test_the_checks_do_not_pass_with_a_security_key_that_has_no_effect(pipeline):
+    pipeline.capture.table("t", {"id": "integer"})
+    pipeline.capture.save()
+    pipeline.start("oni-producer", "-t", "auto").succeeds()
+    pipeline.kafka["security.protocol"] = "SASL_SSL"
+    pipeline.start("oni-producer", "-t", "auto").fails("security_protocol", code=2)
+    del pipeline.kafka["security.protocol"]
+    pipeline.source["tls"] = {"wallet": str(pipeline.folder)}
+    pipeline.start("oni-producer", "-t", "auto").fails("wallet", code=2)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from oni_shared.errors import OniError
@@ -52,3 +54,44 @@ def test_a_session_that_is_not_in_unicode_takes_only_ascii(direct, monkeypatch):
     direct.settings["skip_charset_check"] = True
     direct.apply()
     direct.assert_rows(plain, ["ok"], ["é"])
+
+
+@on("postgres", "mysql", "mariadb", "sqlite")
+def test_the_sink_does_not_warn_of_columns_that_it_created(direct, caplog):
+    types = (
+        "decimal(16)",
+        "decimal(32,31)",
+        "money(8,2)",
+        "float",
+        "smallfloat",
+        "char(9)",
+        "int8",
+    )
+    types += ("datetime year to fraction(5)", "interval day(9) to second", "nvarchar(9,0)", "date")
+    table = direct.capture.table("own", {f"c{n}": type_ for n, type_ in enumerate(types)})
+    direct.sink["types"] = {"own.c6": "integer"}
+    for _ in ("created", "met again"):
+        direct.capture.insert(table, [None] * len(types))
+        direct.apply()
+    assert len(direct.target.query("SELECT 1 FROM own")) == 2
+    assert [r.message for r in caplog.records if r.levelname == "WARNING"] == []
+
+
+@on("sqlite")
+def test_a_setting_that_matches_nothing_says_so(pipeline):
+    pipeline.capture.insert(pipeline.capture.table("stock", COLUMNS), [1])
+    pipeline.config["sink"] |= {
+        "types": {"STOCK.id": "text", "stock.di": "text", "stok.id": "text", "decimal": "text"},
+        "schemas": {"sales": "books"},
+        "tables": {"include": ["st*", "x*"], "rename": {"informix.stock": "s", "order": "o"}},
+    }
+    pipeline.produce().succeeds()
+    log = pipeline.catch_up().succeeds().log
+    assert "stock.di matches no column of informix.stock. Choose from id." in log
+    assert re.findall(r"sink\.(\S+ \S+) matches no table", log) == [
+        "types: decimal",
+        "types: stok.id",
+        "tables.rename: order",
+        "schemas: sales",
+        "tables.include: x*",
+    ]

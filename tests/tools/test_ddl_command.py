@@ -164,3 +164,11 @@ def test_a_byte_order_mark_outranks_the_encoding(oni_ddl, codec):
     text = "create table café (n int);"
     marked = oni_ddl("postgres", "--encoding", "latin-1", text=text.encode(codec))
     assert marked.stdout == oni_ddl("postgres", text=text).stdout
+
+
+def test_a_chosen_type_that_matches_nothing_is_named(oni_ddl):
+    types = {"client.mail": "text", "client.mial": "text", "clients.mail": "text"}
+    said = oni_ddl("postgres", text=SHOP, config={"sink": {"types": types}}).stderr
+    assert said.count("sink.types") == 2
+    assert "client.mial matches no column" in said
+    assert "clients.mail matches none of the tables" in said

@@ -93,6 +93,9 @@ def test_tail_is_ordered_safe_and_leaves_no_trace(pipeline, oni, kafka_brokers):
     assert sql.count("INSERT INTO `b`") == sql.count("INSERT") == 300
     assert (text + sql).replace("\n", "").isprintable()
     assert oni("tail", "--until-caught-up") == ""
+    said = pipeline.start("oni", *whole, "--table", "aa", "--table", "informix.B").succeeds().log
+    assert "--table 'aa' matches no table of the topic so far. Did you mean a?" in said
+    assert said.count("matches no") == 1
 
     command = [sys.executable, "-m", "oni_tools", *whole, "-c", pipeline.folder / "own.yml"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

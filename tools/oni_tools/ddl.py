@@ -1,5 +1,6 @@
 """`oni ddl`: a target's schema, as the sink would create it."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 from oni_shared.config.model import SinkConfig
@@ -8,6 +9,8 @@ from oni_sinks.dialects.base import Dialect, TableName
 from oni_sinks.naming import Naming
 from oni_tools.ddl_post_load import PostLoad, remark
 from oni_tools.ddl_sources import SourceTable
+
+log = logging.getLogger(__name__)
 
 _IGNORES_CASE = ("sqlite", "mssql")
 
@@ -18,6 +21,11 @@ def script(
     """Whole or not at all, so that an error leaves no half of a schema in a pipe."""
     naming = Naming(sink, dialect)
     placed = _place(sources, naming, dialect)
+    tables = [source.table for source in placed.values()]
+    for setting in naming.unmatched([(table.owner, table.name) for table in tables]):
+        log.warning("%s matches none of the tables.", setting)
+    for warning in (each for table in tables for each in naming.unmatched_columns(table)):
+        log.warning("%s", warning)
     if post_load:
         return "\n".join(PostLoad(placed, naming, dialect).lines())
     return "\n\n".join(_tables(placed, naming))

@@ -3,7 +3,7 @@
 from contextlib import closing
 from typing import NamedTuple
 
-from oni_producer.kafka.checkpoint import Checkpoint, CheckpointLog
+from oni_producer.kafka.checkpoint import Checkpoint, CheckpointLog, TableEntry
 from oni_producer.kafka.reader import CommittedReader
 from oni_shared.config.kafka import KafkaConfig
 
@@ -12,6 +12,8 @@ class Published(NamedTuple):
     checkpoint: Checkpoint
     written: float
     """In Unix seconds, by the producer's clock."""
+    tables: tuple[TableEntry, ...]
+    """Those that have a record in the topic."""
 
 
 def read_published(kafka: KafkaConfig) -> Published | None:
@@ -20,5 +22,5 @@ def read_published(kafka: KafkaConfig) -> Published | None:
         for message in reader.read_to({0: 0}):
             history.absorb([message])
             written = message.timestamp()[1]
-    checkpoint, _ = history.state()
-    return Published(checkpoint, written / 1000) if checkpoint else None
+    checkpoint, tables = history.state()
+    return Published(checkpoint, written / 1000, tuple(tables.values())) if checkpoint else None

@@ -1,6 +1,8 @@
 """The daemon's log file, which also takes whatever is written to standard output and error."""
 
+import logging
 import os
+import syslog
 from contextlib import suppress
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
@@ -9,8 +11,16 @@ from oni_shared.config.model import LoggingConfig
 from oni_shared.errors import ConfigError
 from oni_shared.log import FORMATTER
 
+_PRIORITIES = {
+    logging.DEBUG: syslog.LOG_DEBUG,
+    logging.INFO: syslog.LOG_INFO,
+    logging.WARNING: syslog.LOG_WARNING,
+}
+
 
 class LogFile(RotatingFileHandler):
+    """With no file named, the messages go to the system's log."""
+
     def __init__(self, config: LoggingConfig) -> None:
         self._takes_streams = False
         path = config.logfile or os.devnull
@@ -21,8 +31,17 @@ class LogFile(RotatingFileHandler):
                 f"The log file {path} cannot be opened: {error.strerror}. "
                 "Create its folder, or correct logging.logfile."
             ) from None
+        self._has_file = config.logfile is not None
+        syslog.openlog("oni-producer", syslog.LOG_PID, syslog.LOG_DAEMON)
         self.setFormatter(FORMATTER)
         self.set_limits(config)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._has_file:
+            super().emit(record)
+        else:
+            text = self.format(record).encode(errors="backslashreplace").decode()
+            syslog.syslog(_PRIORITIES.get(record.levelno, syslog.LOG_ERR), text.replace("\0", ""))
 
     def set_limits(self, config: LoggingConfig) -> None:
         self.maxBytes, self.backupCount = config.log_maxsize, config.log_keep

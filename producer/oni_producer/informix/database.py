@@ -143,8 +143,8 @@ class SourceDatabase:
             raise
         except OniError as error:
             raise OniError(
-                f"{error} After a copy, start with -R. If no row has changed unseen, start with "
-                f"-l {position.commit_lsn + 1:#x}."
+                f"{error} If no row has changed unseen, start with -l "
+                f"{position.commit_lsn + 1:#x}. Otherwise it must be loaded again. {RELOAD}."
             ) from None
         return logs, self._by_name(known)
 

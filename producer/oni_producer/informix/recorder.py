@@ -1,6 +1,7 @@
 """Saves what a server sends as a capture folder, for `source.replay`."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,11 @@ from oni_shared.errors import ConfigError, OniError
 log = logging.getLogger(__name__)
 
 _READ_BYTES = 2**20
+
+
+def _privately(path: str, flags: int) -> int:
+    """The folder may have been there before, for all to read."""
+    return os.open(path, flags, 0o600)
 
 
 class Recorder:
@@ -30,7 +36,7 @@ class Recorder:
                 catalog_path.write_bytes(orjson.dumps(document, option=orjson.OPT_INDENT_2))
             elif read_catalog(catalog_path) != catalog:
                 raise self._unusable("it was recorded from another database or other tables")
-            self._stream = (folder / "stream.cdc").open("a+b")
+            self._stream = open(folder / "stream.cdc", "a+b", opener=_privately)  # noqa: SIM115
 
     def start_session(self, commit_lsn: int) -> None:
         """Cut off the part of a record with which the last session may have ended."""

@@ -77,8 +77,7 @@ def check_unchanged(
         if cause := _cause(table, storage.get(tabid), headers, known.get(tabid)):
             raise OniError(
                 f"Table {table.full_name} {cause}, so its rows can differ from what was captured. "
-                "Copy the table to each target again while nothing writes to it, or add "
-                f'"!{table.full_name}" to source.tables.'
+                f'To go on without it, add "!{table.full_name}" to source.tables.'
             )
     return {tabid: _fingerprint(found.partitions) for tabid, found in storage.items()}
 

@@ -6,6 +6,7 @@ That also settles a COMMIT whose answer was lost.
 
 import logging
 from collections.abc import Sequence
+from math import inf
 from threading import Event as Flag
 from time import monotonic
 
@@ -34,6 +35,8 @@ log = logging.getLogger(__name__)
 
 _FIRST_PAUSE_SECONDS = 0.1
 _WARNING_SECONDS = 60
+# By then most tables have shown themselves.
+_REVIEW_SECONDS = 60
 
 
 class Applier:
@@ -62,6 +65,7 @@ class Applier:
         self._has_connected = False
         self.meter = Meter()
         self._count_due = 0.0
+        self._review_due = monotonic() + (0 if until_caught_up else _REVIEW_SECONDS)
         self._last_contact = monotonic()
         self._setbacks = 0
         """Transactions that have failed since the checkpoint last moved."""
@@ -135,12 +139,20 @@ class Applier:
             self._note_progress()
         if batch.failure is not None:
             raise batch.failure
+        if batch.is_caught_up and began >= self._review_due and not session.is_in_transaction:
+            self._review_settings(session.tables)
         if batch.is_caught_up and self._until_caught_up:
             if session.is_in_transaction:
                 log.warning(
                     "The last transaction is not yet whole in Kafka, and is left for later."
                 )
             self._stopping.set()
+
+    def _review_settings(self, tables: Tables) -> None:
+        self._review_due = inf
+        self._target.begin()
+        tables.report_unmatched()
+        self._target.commit()
 
     def _note_setback(self, error: Exception) -> None:
         """One failure is no news. It is when the same work fails again."""

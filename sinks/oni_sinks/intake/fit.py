@@ -4,6 +4,7 @@ The `skip_*` keys silence these warnings. They do not let a value be changed.
 """
 
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 
@@ -11,8 +12,10 @@ from oni_shared.errors import OniError
 from oni_shared.schema import Table
 from oni_shared.types import Family, Kind
 from oni_sinks.dialects.layout import Layout
+from oni_sinks.dialects.storage import Storage
 from oni_sinks.dialects.values import risks
 from oni_sinks.drivers.base import Target
+from oni_sinks.naming import Naming
 from oni_sinks.writing.replica import Replica
 
 log = logging.getLogger(__name__)
@@ -24,7 +27,9 @@ def _warn_once(message: str) -> None:
 
 
 class Fit:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, naming: Naming) -> None:
+        self._naming = naming
+        self._dialect = target.dialect
         self._config = target.config
         self._charset_fault = None if target.config.skip_charset_check else target.charset_fault()
         if self._charset_fault is not None:
@@ -47,14 +52,16 @@ class Fit:
         return replace(layout, columns=tuple(columns))
 
     def report(self, replica: Replica) -> None:
-        config = self._config
+        config, own_types = self._config, self._naming.column_types(replica.source)
+        for warning in self._naming.unmatched_columns(replica.source):
+            _warn_once(warning)
         for name, column in replica.columns.items():
             type_, storage = replica.source.types[name], column.storage
             if config.skip_charset_check:
                 storage = replace(storage, encoding=None)
             if type_.family is Family.DECIMAL and config.logging.skip_decimal_check:
                 continue
-            if risks(type_, storage):
+            if risks(type_, storage) and not self._is_as_created(column.storage, own_types[name]):
                 floating = "floating " if type_.scale is None else ""
                 charset = f" in {storage.encoding}" if storage.encoding else ""
                 _warn_once(
@@ -67,3 +74,13 @@ class Fit:
                 f"{replica.name} has no unique index on ({', '.join(replica.key)}). "
                 "Changes may scan it, and a duplicate is not noticed. Add one."
             )
+
+    def report_unmatched(self, tables: Collection[tuple[str, str]]) -> None:
+        for setting in self._naming.unmatched(tables):
+            _warn_once(f"{setting} matches no table that has reached this sink so far.")
+
+    def _is_as_created(self, found: Storage, own_type: str) -> bool:
+        """The limits of the types that the sink chooses are in the manual."""
+        own = self._dialect.storage(own_type)
+        is_alike = replace(found, folds=own.folds, zone=own.zone) == own
+        return is_alike and self._charset_fault is None

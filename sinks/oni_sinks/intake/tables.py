@@ -39,7 +39,7 @@ class Tables:
         self.naming = Naming(target.config.sink, target.dialect, self.registry.ledger.name.schema)
         self.rebound = 0
         """How often a table has had its replica replaced."""
-        self._fit = Fit(target)
+        self._fit = Fit(target, self.naming)
         self._target = target
         self._bound: dict[tuple[str, str], tuple[str, Replica, int]] = {}
         self._foreign_keys: ForeignKeys | None = None
@@ -100,6 +100,11 @@ class Tables:
 
     def is_registered(self, owner: str, table: str) -> bool:
         return self.registry.row(self.naming.target_name(owner, table)) is not None
+
+    def report_unmatched(self) -> None:
+        """Warns of settings that name none of the group's tables. Call within a transaction."""
+        names = (row["source_table"].partition(".") for row in self.registry.ledger.select())
+        self._fit.report_unmatched([(owner, table) for owner, _, table in names])
 
     def save(self) -> None:
         """Call just before a commit, once every change is written."""

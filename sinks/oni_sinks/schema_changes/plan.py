@@ -169,7 +169,7 @@ class Plan:
         others = tuple(each for each in table.columns if each.name != column.name)
         if column not in table.columns:
             table = replace(table, columns=(*others, column))
-        return (self._dialect.column_types(table) | self._naming.chosen_types(table))[column.name]
+        return self._naming.column_types(table)[column.name]
 
     def _write(self, form: str, column: str, **fields: str) -> None:
         dialect = self._dialect

@@ -3,6 +3,7 @@
 import logging
 import os
 import subprocess
+import syslog
 from contextlib import closing
 
 import pytest
@@ -118,3 +119,12 @@ def test_a_reload_takes_the_tunable_keys_and_names_the_rest(reloaded, caplog):
 def test_to_set_or_unset_the_default_timeout_is_a_change(reloaded, first, second, wait):
     config = reloaded(f"threading: {{{first}}}", f"threading: {{{second}}}")
     assert Pace.of(config.threading).wait_seconds == wait
+
+
+def test_with_no_log_file_the_log_goes_to_syslog(monkeypatch):
+    sent = []
+    monkeypatch.setattr(syslog, "syslog", lambda *message: sent.append(message))
+    with closing(LogFile(LoggingConfig())) as handler:
+        handler.handle(logging.makeLogRecord({"msg": "a\0\udcff", "levelno": logging.ERROR}))
+    [(priority, text)] = sent
+    assert (priority, text[-7:]) == (syslog.LOG_ERR, r"a\udcff")

@@ -66,7 +66,7 @@ def test_a_change_that_has_no_record_stops_with_its_cause(informix, statements, 
     watched.log_full_rows(0)
     for statement in statements:
         informix.execute(statement)
-    with pytest.raises(OniError, match=rf"\.t .*{cause}.*Copy the table"):
+    with pytest.raises(OniError, match=rf"\.t .*{cause}.*To go on without it"):
         watched.check()
 
 

@@ -94,18 +94,17 @@ def tail(
     if dialect and as_json:
         raise click.UsageError("--dialect is for SQL. Give it or --json.")
     from oni_tools.terminal import printable
-    from oni_tools.topic.lines import SqlLines, is_wanted, json_lines
+    from oni_tools.topic.lines import SqlLines, json_lines
     from oni_tools.topic.tail import changes
 
     lines_of = json_lines if as_json else SqlLines(dialect)
     with (
         _reading_kafka(config_path, verbose) as config,
         _naming_kafka(config),
-        closing(changes(config, from_beginning, until_caught_up)) as segments,
+        closing(changes(config, from_beginning, until_caught_up, tables)) as segments,
     ):
         for entries in segments:
-            wanted = (entry for entry in entries if is_wanted(entry, tables))
-            if lines := [printable(line) for entry in wanted for line in lines_of(entry)]:
+            if lines := [printable(line) for entry in entries for line in lines_of(entry)]:
                 # As bytes, so that no locale refuses a character.
                 click.echo("\n".join(lines).encode())
 

@@ -1,12 +1,11 @@
 """A change as lines of SQL or of JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
-from oni_producer.selection import table_matches
 from oni_shared.record import Op, json_text
 from oni_shared.schema import Table
 from oni_shared.sql.tokens import SqlError
@@ -16,14 +15,6 @@ from oni_sinks.reading.merge import Entry
 from oni_sinks.rewrite.script import Translator
 
 _STATEMENTS = (Op.INSERT, Op.UPDATE, Op.DELETE, Op.TRUNCATE, Op.READ)
-
-
-def is_wanted(entry: Entry, patterns: Sequence[str]) -> bool:
-    """A gap concerns every table."""
-    if not (patterns and entry.body["table"]):
-        return True
-    table = Table(entry.body["owner"], entry.body["table"], ())
-    return any(table_matches(pattern, table) for pattern in patterns)
 
 
 def json_lines(entry: Entry) -> Iterator[str]:

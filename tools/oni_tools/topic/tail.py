@@ -2,21 +2,25 @@
 
 import logging
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
+from difflib import get_close_matches
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from oni_producer.kafka.topics import client_name
+from oni_producer.selection import table_matches
 from oni_shared.config import Config
 from oni_shared.envelope import Decoder
 from oni_shared.errors import OniError
-from oni_shared.kafka import consumer_settings
+from oni_shared.kafka import consumer_settings, error_of
+from oni_shared.schema import Table
 from oni_sinks.checks import topic_problem
 from oni_sinks.reading.align import align
 from oni_sinks.reading.merge import Entry, Merger, Place, read_mark
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.reset import earliest_cut
+from oni_tools.published import read_published
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +29,15 @@ _DECODER = Decoder()
 
 
 def changes(
-    config: Config, from_beginning: bool, until_caught_up: bool
+    config: Config, from_beginning: bool, until_caught_up: bool, patterns: Sequence[str]
 ) -> Generator[list[Entry], None, None]:
-    """The changes between one mark and the next."""
+    """The changes between one mark and the next, of the tables that match if any are named."""
     kafka = config.kafka
     with closing(Probe(kafka, client_name(kafka))) as probe:
         if problem := topic_problem(probe):
             raise OniError(problem)
+        if patterns:
+            _warn_of_unmatched(config, patterns)
         count = probe.partition_count()
         if from_beginning:
             places = earliest_cut(probe, count)
@@ -52,10 +58,32 @@ def changes(
                 if until_caught_up and time.monotonic() - waited > kafka.flush_timeout_ms / 1000:
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
             while segment := merger.next_segment():
-                yield segment.entries
+                yield [entry for entry in segment.entries if _is_wanted(entry, patterns)]
                 if until_caught_up and segment.mark.number >= end:
                     return
             paused = _pause_full(consumer, merger, kafka.topic, places, paused)
+
+
+def _is_wanted(entry: Entry, patterns: Sequence[str]) -> bool:
+    """A gap concerns every table."""
+    if not (patterns and entry.body["table"]):
+        return True
+    table = Table(entry.body["owner"], entry.body["table"], ())
+    return any(table_matches(pattern, table) for pattern in patterns)
+
+
+def _warn_of_unmatched(config: Config, patterns: Sequence[str]) -> None:
+    try:
+        published = read_published(config.kafka)
+    except KafkaException as error:
+        log.warning("--table is not checked against the topic's tables: %s.", error_of(error).str())
+        return
+    tables = [Table(t.owner, t.name, ()) for t in published.tables] if published else []
+    for pattern in patterns:
+        if not any(table_matches(pattern, table) for table in tables):
+            near = get_close_matches(pattern, [table.name for table in tables], 1)
+            hint = f" Did you mean {near[0]}?" if near else ""
+            log.warning("--table %r matches no table of the topic so far.%s", pattern, hint)
 
 
 def _fetch(consumer: Consumer, merger: Merger, partitions: int) -> bool:
