@@ -156,10 +156,11 @@ def test_text_that_was_like_utf8_in_the_source_stays_as_it_was(archives, has_jou
 
 
 @pytest.mark.parametrize("spelled", [str.upper, str.title, " {} ".format])
-def test_a_csv_from_a_spreadsheet_gives_the_same_rows(archives, spelled):
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_csv_from_a_spreadsheet_gives_the_same_rows(archives, spelled, order):
     archives.commit((1, "a"), (2, "b"))
     [path] = archives.archive("csv")
-    header, one, two = csv.reader(io.StringIO(path.read_text()))
+    header, one, two = (row[::order] for row in csv.reader(io.StringIO(path.read_text())))
     empty = [""] * len(header)
     with path.open("w", newline="") as file:
         csv.writer(file).writerows([empty, [], map(spelled, header), one, empty, [" "], two, empty])

@@ -20,7 +20,8 @@ _FIELDS = (
     *("txid", "worker_id", "user", "started", "committed", "begin_lsn", "commit_lsn"),
     *("lsn", "op", "owner", "table", "status", "sql"),
 )
-_START = re.compile(r' *"?(txid|-?[0-9]+)"? *([^"\r\n0-9])', re.IGNORECASE)
+_START = re.compile(rf' *"?({"|".join(_FIELDS)}|-?[0-9]+)"? *([^"\r\n0-9])', re.IGNORECASE)
+_NO_START = "the file starts with neither a header nor a txid. Remove the lines above them"
 _BARE_LF = re.compile(r"(?<!\r)\n")
 
 
@@ -57,10 +58,10 @@ def _rows(path: Path, reading: Reading) -> Iterator[tuple[dict[str, str], int, b
             skipped += 1
         line = skipped + 1
         if (start := _START.match(first)) is None:
-            raise SqlError(line, "the file does not start with a txid" if first else CUT_SHORT)
+            raise SqlError(line, _NO_START if first else CUT_SHORT)
         reader = csv.reader(chain([first], source), delimiter=start[2], strict=True)
         try:
-            has_header = start[1].isalpha()
+            has_header = start[1].lower() in _FIELDS
             names = [name.strip().lower() for name in next(reader)] if has_header else _FIELDS
             if missing := [name for name in _FIELDS if name not in names]:
                 raise SqlError(line, f"the header has no column {missing[0]}")
