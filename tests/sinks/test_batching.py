@@ -1,7 +1,10 @@
 """However changes are batched, and however often they are applied again, the result is one."""
 
+import time
+
 import pytest
 
+from oni_sinks.reading.probe import Probe
 from oni_sinks.writing.refusals import RefusedChangeError
 from tests.support.fixtures import on, on_every_target
 from tests.support.ledger_workload import DDL, LedgerWorkload
@@ -100,3 +103,19 @@ def test_the_failing_record_is_named_inside_a_bulk_batch(direct):
     with pytest.raises(RefusedChangeError, match="change 3 of 10 in transaction 42"):
         direct.apply()
     direct.assert_rows(table)
+
+
+@pytest.mark.parametrize("question", ["reset_offsets", "bounds"])
+def test_a_start_outlasts_kafka_that_is_slower_than_the_idle_limit(direct, monkeypatch, question):
+    answer, asked = getattr(Probe, question), []
+
+    def slowly(*arguments):
+        asked.append(time.sleep(1.5))
+        assert len(asked) < 3, "the sink starts again and again"
+        return answer(*arguments)
+
+    monkeypatch.setattr(Probe, question, slowly)
+    direct.sink["idle_transaction_seconds"] = 1
+    direct.capture.insert(table := direct.capture.table("t", {"id": "integer"}), [1])
+    direct.apply()
+    direct.assert_rows(table, [1])

@@ -18,17 +18,17 @@ from oni_shared.kafka import error_of, raise_if_hopeless
 from oni_shared.log import Throttle
 from oni_sinks.applying.session import Session
 from oni_sinks.applying.sharing import PartedTablesError, parted_tables
-from oni_sinks.applying.start import follow_reset, readable
+from oni_sinks.applying.start import Start, find_start, move_to, readable
 from oni_sinks.checks import connection_problem, stopping_error, topic_problem
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.health import Health
 from oni_sinks.intake.tables import Tables
 from oni_sinks.meter import Meter
 from oni_sinks.reading.batches import Assignment, Batch, Event, Reading
-from oni_sinks.reading.merge import Entry, Place
+from oni_sinks.reading.merge import Entry
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.reader import Reader
-from oni_sinks.state.checkpoint import Checkpoint, FencedError
+from oni_sinks.state.checkpoint import Checkpoint, FencedError, place_of
 from oni_sinks.writing.refusals import Condemned
 
 log = logging.getLogger(__name__)
@@ -220,34 +220,40 @@ class Applier:
             except (TargetError, FencedError, KafkaException) as error:
                 self._recover(error)
 
+    def _find_start(self, partitions: int) -> Start:
+        target, checkpoint = self._target, Checkpoint(self._target, self._group)
+        target.begin()
+        rows = checkpoint.rows() if checkpoint.ledger.exists() else {}
+        target.commit()
+        stored = {partition: place_of(row) for partition, row in rows.items()}
+        return find_start(self._probe, stored, partitions, target.config.sink.wait_for_load)
+
     def _start_reading(self) -> None:
         target, assignment = self._target, self._assignment
         partitions = self._probe.partition_count()
         self._connect()
+        start = self._find_start(partitions) if self._claim is None else Start({})
         target.begin()
-        to_mark: dict[int, Place] = {}
         if (checkpoint := self._claim) is None:
-            owned = self._share(partitions)
-            checkpoint = Checkpoint(target, self._group, owned)
+            checkpoint = Checkpoint(target, self._group, self._share(partitions))
             checkpoint.ledger.ensure()
-            to_mark = follow_reset(
-                self._probe, checkpoint, partitions, target.config.sink.wait_for_load
-            )
+            move_to(start, checkpoint)
             checkpoint.claim()
         else:
             checkpoint.reclaim()
         # Only now can no earlier owner still be adding tables and dead letters.
         tables = Tables(target, self._group)
         session = Session(target, checkpoint, tables, self._reader, self._condemned)
-        places = readable(self._probe, checkpoint.load())
+        stored = checkpoint.load()
         target.commit()
+        places = readable(self._probe, stored)
         if self._claim is None:
             failpoint("sink.claimed")
             log.info("Applying partitions %s to %s.", checkpoint.partitions, target.name)
         self._claim = checkpoint
         self._health.target_is_up()
         self.meter.dead_letters = session.letters.count
-        reading = Reading(assignment, places, partitions, to_mark)
+        reading = Reading(assignment, places, partitions, start.places if start.is_reset else {})
         self._work = reading, session
         self._reader.read(reading)
 

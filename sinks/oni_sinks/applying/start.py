@@ -6,30 +6,43 @@ has then reset it.
 
 import logging
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from oni_shared.errors import OniError
 from oni_sinks.reading.align import align
 from oni_sinks.reading.merge import RESET_ADVICE, Place
 from oni_sinks.reading.probe import Probe
-from oni_sinks.state.checkpoint import Checkpoint, place_of
+from oni_sinks.state.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
 
-def follow_reset(
-    probe: Probe, checkpoint: Checkpoint, partitions: int, waits_for_load: bool
-) -> dict[int, Place]:
-    """Stores and returns the cut that an operator's reset asks for, if there is one."""
-    chosen = probe.reset_offsets(partitions)
-    stored = {partition: place_of(row).offset for partition, row in checkpoint.rows().items()}
-    if not chosen:
-        # A target that will be loaded needs nothing of what retention has deleted.
-        if waits_for_load and not stored and partitions:
-            checkpoint.move(align(probe, dict.fromkeys(range(partitions), 0)))
-        return {}
-    places = align(probe, {p: chosen.get(p, stored.get(p, 0)) for p in range(partitions)})
-    furthest = checkpoint.move(places)
-    mark = places[0].mark
+class Start(NamedTuple):
+    places: dict[int, Place]
+    """Empty where the target's checkpoint stands."""
+    is_reset: bool = False
+
+
+def find_start(
+    probe: Probe, stored: Mapping[int, Place], partitions: int, waits_for_load: bool
+) -> Start:
+    """A search of the topic, which may take longer than the target lets a transaction idle."""
+    if chosen := probe.reset_offsets(partitions):
+        offsets = {p: chosen.get(p, stored.get(p, Place(0)).offset) for p in range(partitions)}
+        return Start(align(probe, offsets), is_reset=True)
+    # A target that will be loaded needs nothing of what retention has deleted.
+    if waits_for_load and not stored and partitions:
+        return Start(align(probe, dict.fromkeys(range(partitions), 0)))
+    return Start({})
+
+
+def move_to(start: Start, checkpoint: Checkpoint) -> None:
+    if not start.is_reset:
+        # Another process may have begun meanwhile.
+        if start.places and not checkpoint.rows():
+            checkpoint.move(start.places)
+        return
+    furthest, mark = checkpoint.move(start.places), start.places[0].mark
     if mark > furthest:
         log.warning(
             "The group's offsets were reset to mark %d, past all that this target has applied. "
@@ -38,7 +51,6 @@ def follow_reset(
         )
     else:
         log.info("The group's offsets were reset: reprocessing marks %d to %d.", mark, furthest)
-    return places
 
 
 def readable(probe: Probe, places: Mapping[int, Place]) -> dict[int, Place]:
