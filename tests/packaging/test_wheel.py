@@ -40,7 +40,7 @@ def test_the_sdist_holds_nothing_stray(dist):
     assert {file.parts[0] for file in files} == {
         *("shared", "producer", "sinks", "tools", "schemas", "docs", "examples", "share"),
         *("PKG-INFO", "pyproject.toml", "README.md", "LICENSE", "config.yml.example"),
-        *("docker-compose.kafka.yml", "Dockerfile", ".dockerignore", ".gitignore"),
+        *("docker-compose.kafka.yml", "Dockerfile", ".dockerignore", ".gitignore", "CHANGELOG.md"),
     }
     kinds = {".py", ".typed", ".avsc", ".md", ".yml", ".json", ".service", ".sh", ".sql"}
     assert [file for file in files if len(file.parts) > 1 and file.suffix not in kinds] == []
