@@ -8,7 +8,6 @@ import click
 
 from oni_shared.command import reporting_errors
 from oni_shared.errors import OniError
-from oni_shared.text_files import NAME_THE_ENCODING, decoded
 from oni_sinks.dialects import dialect_named
 from oni_tools.ddl_cli import dialect_option, encoding_option
 
@@ -64,4 +63,6 @@ def _name(file: BinaryIO) -> str:
 
 
 def _text(file: BinaryIO, encoding: str) -> str:
+    from oni_shared.text_files import NAME_THE_ENCODING, decoded
+
     return decoded(file.read(), _name(file), encoding, NAME_THE_ENCODING)
