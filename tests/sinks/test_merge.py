@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -44,9 +45,10 @@ def test_any_arrival_order_gives_the_source_order(seed):
         for partition, lane in lanes.items():
             lane.append(mark(number, homes.count(partition), partitions=3))
     merger, found = merger_of({p: [] for p in lanes}, partitions=3), []
+    offsets = {p: itertools.count() for p in lanes}
     while waiting := [p for p in lanes if lanes[p]]:
         partition = chance.choice(waiting)
-        merger.add(partition, 0, *lanes[partition].pop(0))
+        merger.add(partition, next(offsets[partition]), *lanes[partition].pop(0))
         found += merged(merger)
     assert found == expected
 

@@ -97,12 +97,13 @@ class Intake:
 
     def _changes(self, entries: Iterable[Entry]) -> Iterator[Change]:
         replica_of, takes_plain = self._tables.replica, not self._images.checks_all_text
+        new = tuple.__new__
         for entry in entries:
             table = replica_of(entry)
             if not (table.key or self._tables.registry.lacks(table.name, entry)):
                 continue
             if takes_plain and (images := entry.images):
-                yield tuple.__new__(Change, (table, images[0], images[1], entry[0], entry))
+                yield new(Change, (table, images[0], images[1], entry[0], entry))
             else:
                 yield self._images.change(table, entry)
 

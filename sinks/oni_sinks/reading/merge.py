@@ -22,6 +22,8 @@ from oni_sinks.reading.parts import BrokenPartsError, PartJoiner
 RESET_ADVICE = (
     "Reload the target, or choose a start with `oni-sink TARGET reset` (docs/operations.md)."
 )
+Messages = dict[int, bytes | None]
+"""Values by offset."""
 
 
 class Place(NamedTuple):
@@ -72,7 +74,7 @@ class Segment:
 class _Stretch(NamedTuple):
     """One partition's share of a segment, not yet decoded."""
 
-    messages: list[tuple[int, bytes | None]]
+    messages: Messages
     size: int
     mark: Mark
     is_whole: bool
@@ -85,7 +87,7 @@ class _Lane:
     last_mark_seen: int
     stretches: deque[_Stretch] = field(default_factory=deque)
     waiting_bytes: int = 0
-    unmarked: list[tuple[int, bytes | None]] = field(default_factory=list)
+    unmarked: Messages = field(default_factory=dict)
 
 
 def read_mark(decoder: Decoder, value: bytes | None) -> tuple[Header, Body, Mark] | None:
@@ -140,13 +142,13 @@ class Merger:
         if self._ignored and f"{partition}:{offset}" in self._ignored:
             return
         if key is not None or (found := read_mark(self._decoder, value)) is None:
-            lane.unmarked.append((offset, value))
+            lane.unmarked[offset] = value
             return
         header, body, mark = found
-        size = sum(map(len, filter(None, map(itemgetter(1), lane.unmarked)))) + len(value or b"")
+        size = sum(map(len, filter(None, lane.unmarked.values()))) + len(value or b"")
         is_whole = body["index"] == header.count
         lane.stretches.append(_Stretch(lane.unmarked, size, mark, is_whole, offset + 1))
-        lane.unmarked = []
+        lane.unmarked = {}
         lane.waiting_bytes += size
         lane.last_mark_seen = mark.number
 
@@ -222,14 +224,13 @@ class Merger:
                 f"so Kafka has lost or repeated records. {RESET_ADVICE}"
             )
 
-    def _decode(
-        self, partition: int, messages: list[tuple[int, bytes | None]], mark: int
-    ) -> list[Entry]:
+    def _decode(self, partition: int, messages: Messages, mark: int) -> list[Entry]:
         """With the parts of each large change joined to it."""
         entries, may_have_parts = [], False
         decode = self._decoder.decode
-        names: dict[tuple[str, str] | None, tuple[str, str] | None] = {}
-        for offset, value in messages:
+        name: tuple[str, str] | None = None
+        new = tuple.__new__
+        for offset, value in messages.items():
             try:
                 header, body = decode(value)
             except ForeignMessageError as error:
@@ -241,10 +242,12 @@ class Merger:
             images = None if header.overlap else _plain_images(body)
             if images is None:
                 may_have_parts = True
-            name = None if body["schema"] else (body["owner"], body["table"])
-            name = names.setdefault(name, name)
+            if body["schema"]:
+                name = None
+            elif name is None or name[1] != body["table"] or name[0] != body["owner"]:
+                name = body["owner"], body["table"]
             fields = header.seq, body["index"], header, body, partition, offset, mark, images, name
-            entries.append(tuple.__new__(Entry, fields))
+            entries.append(new(Entry, fields))
         return self._joined(entries) if may_have_parts and mark else entries
 
     def _joined(self, records: list[Entry]) -> list[Entry]:
