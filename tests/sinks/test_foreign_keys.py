@@ -11,13 +11,16 @@ from tests.support.scripted import source_table
 
 PARENT = source_table("parent", "id integer, n integer", ["id"])
 CHILD = source_table("child", "id integer, up integer", ["id"])
+NAMED_PARENT = source_table("parent", "id varchar(9), n integer", ["id"])
+NAMED_CHILD = source_table("child", "id integer, up varchar(9)", ["id"])
+BLIND = "VARCHAR(9) COLLATE utf8mb4_general_ci"
 CASCADES = "ON UPDATE CASCADE ON DELETE CASCADE"
 
 
-def create(scripted, action="", child="child", parent_has=""):
-    scripted.query(f"CREATE TABLE parent (id INT NOT NULL PRIMARY KEY, n INT {parent_has})")
+def create(scripted, action="", child="child", parent_has="", key="INT"):
+    scripted.query(f"CREATE TABLE parent (id {key} NOT NULL PRIMARY KEY, n INT {parent_has})")
     refers = f"FOREIGN KEY (up) REFERENCES parent (id) {action}"
-    scripted.query(f"CREATE TABLE {child} (id INT NOT NULL PRIMARY KEY, up INT, {refers})")
+    scripted.query(f"CREATE TABLE {child} (id INT NOT NULL PRIMARY KEY, up {key}, {refers})")
 
 
 @pytest.fixture
@@ -65,6 +68,43 @@ def test_a_cascade_is_logged_in_either_order(scripted, action, batch):
     scripted.commit((CHILD, (2, 2), None), (PARENT, (2, 0), None))
     scripted.apply(1)
     assert (scripted.rows("parent"), scripted.rows("child")) == ([(3, 0)], [(3, 3)])
+
+
+@on("mysql", "mariadb")
+@pytest.mark.parametrize("action", ["", CASCADES])
+@pytest.mark.parametrize(
+    ("changes", "parents"),
+    [
+        ([(("e", 2), None), (None, ("E", 3))], [("d", 1), ("E", 3)]),
+        ([(("d", 1), ("E", 1)), (("e", 2), ("F", 2))], [("E", 1), ("F", 2)]),
+        ([(("e", 2), ("E", 2))], [("d", 1), ("E", 2)]),
+    ],
+)
+def test_an_early_child_whose_parent_has_a_lookalike(scripted, action, changes, parents):
+    """The child comes in an earlier batch than 'E', and the target takes 'e' for its parent."""
+    scripted.kafka["batch_records"] = scripted.sink["batch_records"] = 1
+    create(scripted, action, key=BLIND)
+    scripted.insert(NAMED_PARENT, ("d", 1), ("e", 2))
+    scripted.apply()
+    scripted.commit((NAMED_CHILD, None, (1, "E")), *((NAMED_PARENT, *images) for images in changes))
+    scripted.apply(1)
+    assert (sorted(scripted.rows("parent")), scripted.rows("child")) == (
+        sorted(parents),
+        [(1, "E")],
+    )
+
+
+@on("mysql", "mariadb")
+@pytest.mark.parametrize("on_conflict", ["stop", "converge"])
+def test_a_key_changes_case_under_a_child_that_has_it_so_already(scripted, on_conflict):
+    scripted.sink["on_conflict"] = on_conflict
+    create(scripted, CASCADES, child="own", key=BLIND)
+    scripted.insert(NAMED_PARENT, ("e", 1))
+    scripted.apply()
+    scripted.query("INSERT INTO own VALUES (1, 'E'), (2, 'e')")
+    scripted.commit((NAMED_PARENT, ("e", 1), ("E", 2)))
+    scripted.apply()
+    assert (scripted.rows("parent"), scripted.rows("own")) == ([("E", 2)], [(1, "E"), (2, "E")])
 
 
 @on("postgres", "mariadb")

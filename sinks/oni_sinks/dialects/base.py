@@ -165,6 +165,8 @@ class Dialect:
     """The statements that suspend and restore them for this session alone."""
     suspend_needs: ClassVar[str] = ""
     suspension_silences_triggers: ClassVar[bool] = False
+    loses_idle_cascades: ClassVar[bool] = False
+    """It drops a parent's update, unannounced, if a child already holds the value to cascade."""
     enforces_foreign_keys: ClassVar[bool] = True
     """False where the sink's session neither checks them nor carries out their actions."""
     insert_override: ClassVar[str] = ""

@@ -155,6 +155,7 @@ class Mysql(Dialect):
     )
     suspend_foreign_keys = ("SET foreign_key_checks = 0", "SET foreign_key_checks = 1")
     # A rollback does not undo the suspension.
+    loses_idle_cascades = True  # MySQL 9.6 does.
     begin = ("SET foreign_key_checks = 1",)
 
     def column_type(self, type_: ColumnType) -> str:

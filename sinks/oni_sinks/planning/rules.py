@@ -10,7 +10,7 @@ from oni_shared.record import Row
 from oni_shared.schema import Key, Table
 from oni_shared.types import LARGE_OBJECTS
 from oni_sinks.dialects.base import Dialect, TableName
-from oni_sinks.dialects.layout import ForeignKey, Layout, TargetColumn
+from oni_sinks.dialects.layout import Action, ForeignKey, Layout, TargetColumn
 
 
 class Link(NamedTuple):
@@ -92,6 +92,16 @@ class TableRules:
             for link in self.referrers
             if any(n in new and (n not in old or old[n] != new[n]) for n in link.columns)
         ]
+
+    def respells(self, old: Row | None, new: Row | None) -> bool:
+        """Whether a value that cascades changes to one that the collation may take for equal."""
+        for link in self.referrers if self.folding and old and new else ():
+            was, now = link.value(old), link.value(new)
+            if link.key.on_update is not Action.CASCADE or not (was and now) or was == now:
+                continue
+            if self.loosely(link.columns, was) == self.loosely(link.columns, now):
+                return True
+        return False
 
     def _find(self, folded: str, name: str) -> TargetColumn:
         columns = self.layout.columns

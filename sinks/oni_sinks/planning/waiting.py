@@ -37,6 +37,8 @@ class Waiting:
         self._rows = scratch.series()
         self._freed_by = scratch.mapping()
         self._provided_by = scratch.mapping()
+        self._lookalikes = scratch.mapping()
+        """By a provided value's loose form: its row, or None if there are several."""
         self._leavers = scratch.series()
         """Chains of children that leave one parent: row, link, and the place of the next."""
         self._last_leaver = scratch.mapping()
@@ -92,6 +94,8 @@ class Waiting:
         for link in table.referrers if new else ():
             if (value := link.value(new)) and value != link.value(old):
                 self._provided_by[value] = i
+                loose = table.loosely(link.columns, value)
+                self._lookalikes[loose] = i if self._lookalikes.get(loose, i) == i else None
         for place, link in enumerate(table.references if old else ()):
             if (value := link.value(old)) and value != link.value(new):
                 self._leavers.append((i, place, self._last_leaver.get(value)))
@@ -121,6 +125,17 @@ class Waiting:
     def _released(self, table: TableRules, old: Row | None, new: Row | None) -> list[Any]:
         values = ((link.value(old), link.value(new)) for link in table.referrers)
         return list(dict.fromkeys(was for was, now in values if was and was != now))
+
+    def _heirs(self, table: TableRules, old: Row | None, new: Row | None) -> set[int | None]:
+        """The rows that take a value which this one gives up, as the target's collation sees it.
+
+        Their children may be on the target already, where they pass for this row's.
+        """
+        values = ((link, link.value(old)) for link in table.referrers)
+        given_up = (
+            table.loosely(k.columns, was) for k, was in values if was and was != k.value(new)
+        )
+        return {self._lookalikes[value] for value in given_up if value in self._lookalikes}
 
     def _follows(self, leaver: int, parent: int) -> bool:
         """Whether ON UPDATE CASCADE takes the child where it is going, and it is still found."""
@@ -191,12 +206,12 @@ class Waiting:
         self._is_written[i] = True
         t, old, new, n = self._rows[i]
         table, verb, is_parked = self._tables[t], verb_of(old, new), i in self._parked
-        released = self._released(table, old, _whole(old, new))
-        is_refilled = any(value in self._provided_by for value in released)
-        is_tangled = is_tangled or is_refilled
+        heirs = self._heirs(table, old, _whole(old, new))
+        is_guarded = is_tangled or bool(heirs - {i})
+        is_tangled = is_tangled or bool(heirs)
         is_move = verb is Verb.UPDATE and table.key_of(old) != table.key_of(new)
         is_ordered = is_ordered or is_move or is_parked
-        step = Write(verb, table, [], False, is_tangled, is_tangled, self._is_lenient, is_parked)
+        step = Write(verb, table, [], False, is_tangled, is_guarded, self._is_lenient, is_parked)
         if self._step is None or self._step._replace(rows=[], is_ordered=False) != step:
             yield from self._flush()
             self._step = step

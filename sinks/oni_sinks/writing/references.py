@@ -55,6 +55,8 @@ class References:
             self._rows.write(step)
         elif not self._dialect.enforces_foreign_keys:
             self._write_unchecked(step, is_silent, verifies=False)
+        elif self._may_be_lost(step):
+            self._write_unchecked(step, is_silent, verifies=checks is Checks.KEPT)
         elif checks is not Checks.KEPT or (step.is_tangled and self._is_last_resort):
             self._write_regardless(step, is_silent)
         else:
@@ -68,6 +70,11 @@ class References:
             ):
                 reason = f"a row of {key.child} would be left without its parent in {key.parent}"
                 raise TargetError(Fault.DATA, reason, is_foreign_key=True)
+
+    def _may_be_lost(self, step: Write) -> bool:
+        if not (self._dialect.loses_idle_cascades and step.table.folding):
+            return False
+        return any(step.table.respells(old, new) for old, new, _ in step.rows)
 
     def _write_regardless(self, step: Write, is_silent: bool) -> None:
         is_strict = self._manner.checks is Checks.KEPT
