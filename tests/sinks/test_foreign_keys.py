@@ -5,6 +5,8 @@ from contextlib import closing
 import pytest
 
 from oni_shared.errors import OniError
+from oni_sinks.dead_letters.retry import Retrier
+from oni_sinks.dead_letters.store import LetterStore
 from oni_sinks.writing.refusals import RefusedChangeError
 from tests.support.fixtures import on, on_every_target, on_real_engines
 from tests.support.scripted import source_table
@@ -105,6 +107,39 @@ def test_a_key_changes_case_under_a_child_that_has_it_so_already(scripted, on_co
     scripted.commit((NAMED_PARENT, ("e", 1), ("E", 2)))
     scripted.apply()
     assert (scripted.rows("parent"), scripted.rows("own")) == ([("E", 2)], [(1, "E"), (2, "E")])
+
+
+@on("postgres", "mariadb")
+@pytest.mark.parametrize("has_bad_row", [False, True])
+def test_skipping_statements_lets_a_cascading_key_change_through(scripted, has_bad_row):
+    scripted.sink["on_error"] = "skip_statement"
+    create(scripted, CASCADES, parent_has="CHECK (n <> 13)")
+    scripted.insert(PARENT, (1, 0))
+    scripted.insert(CHILD, (1, 1))
+    scripted.apply()
+    bad = [(PARENT, None, (9, 13))] * has_bad_row
+    scripted.commit((PARENT, (1, 0), (2, 0)), (CHILD, (1, 1), (1, 2)), *bad)
+    scripted.apply()
+    assert (scripted.rows("parent"), scripted.rows("child")) == ([(2, 0)], [(1, 2)])
+    with scripted.connected() as target:
+        assert len(LetterStore(target, "group").listed()) == has_bad_row
+
+
+@on("postgres", "mariadb")
+def test_a_retry_does_not_cascade_to_a_newer_child(scripted):
+    scripted.sink["on_error"] = "dead_letter"
+    create(scripted, CASCADES, parent_has=", CONSTRAINT sound CHECK (n <> 13)")
+    scripted.insert(PARENT, (1, 0))
+    scripted.commit((PARENT, (1, 0), (2, 13)))
+    scripted.commit((PARENT, None, (1, 13)))
+    scripted.insert(CHILD, (1, 1))
+    scripted.apply()
+    scripted.query("ALTER TABLE parent DROP CONSTRAINT sound")
+    with scripted.connected() as target:
+        due = [(row["stream_id"], row["seq"]) for row in LetterStore(target, "group").listed()]
+        target.commit()
+        list(Retrier(target, "group").retry_each(due))
+    assert (scripted.rows("parent"), scripted.rows("child")) == ([(1, 13), (2, 13)], [(1, 1)])
 
 
 @on("postgres", "mariadb")

@@ -44,6 +44,7 @@ class Waiting:
         self._last_leaver = scratch.mapping()
         self._is_written = scratch.mapping()
         """False while a row waits."""
+        self._is_followed = scratch.mapping()
         self._parked = scratch.mapping()
         self._step: Write | None = None
         numbers: dict[TableRules, int] = {}
@@ -73,6 +74,7 @@ class Waiting:
                 if what is _For.CHILD:
                     waits += self._child_wait(self._leavers[detail][2])
                     if self._follows(detail, i):
+                        self._is_followed[i] = True
                         frame = i, waits, is_ordered, is_tangled
                         continue
                 is_written = self._is_written.get(other)
@@ -208,7 +210,7 @@ class Waiting:
         table, verb, is_parked = self._tables[t], verb_of(old, new), i in self._parked
         heirs = self._heirs(table, old, _whole(old, new))
         is_guarded = is_tangled or bool(heirs - {i})
-        is_tangled = is_tangled or bool(heirs)
+        is_tangled = is_tangled or bool(heirs) or i in self._is_followed
         is_move = verb is Verb.UPDATE and table.key_of(old) != table.key_of(new)
         is_ordered = is_ordered or is_move or is_parked
         step = Write(verb, table, [], False, is_tangled, is_guarded, self._is_lenient, is_parked)

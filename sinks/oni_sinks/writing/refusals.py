@@ -62,6 +62,10 @@ class Refusal(NamedTuple):
 class Shelf:
     """Takes what is set aside, and knows where the target lags for it. This one is empty."""
 
+    @property
+    def count(self) -> int:
+        return 0
+
     def has_earlier(self, seq: int) -> bool:
         return False
 

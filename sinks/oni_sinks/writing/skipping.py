@@ -28,7 +28,7 @@ def write_skipping(writer: Writer, run: Run, most: int) -> list[Refusal] | Failu
         for n, change in enumerate(run.changes):
             if n not in left_out:
                 rest.append(change)
-        run = run._replace(changes=rest)
+        run = run._replace(changes=rest, meets_letters=True)
     return [refusal for group in groups for refusal in _after_sound_start(writer, run, group)]
 
 
@@ -41,7 +41,7 @@ def _after_sound_start(writer: Writer, run: Run, group: list[Refusal]) -> list[R
     if len(group) == 1 or not is_one_key or run.manner is not STRICT or first.table in run.lagging:
         return group
     for n, (change, _) in enumerate(group):
-        if failures := writer.write_one(run._replace(changes=[change], follows_letters=True)):
+        if failures := writer.write_one(run._replace(changes=[change])):
             return [Refusal(change, failures[0].reason), *group[n + 1 :]]
     return []
 

@@ -27,7 +27,8 @@ class Run(NamedTuple):
     tables: set[TableRules]
     lagging: dict[TableRules, Callable[[Row], bool]]
     """The tables in which these changes meet keys that wait for a dead letter."""
-    follows_letters: bool
+    meets_letters: bool
+    """A replicated child may then be behind its parent or ahead, so no cascade may reach it."""
 
     @property
     def has_triggers(self) -> bool:
@@ -47,7 +48,7 @@ class Writer:
     def run_of(self, changes: Series[Change], manner: Manner, scratch: Scratch) -> Run:
         tables, seq = set(map(itemgetter(0), changes)), changes[0].seq
         if not self._shelf.has_earlier(seq):
-            return Run(changes, manner, scratch, tables, {}, False)
+            return Run(changes, manner, scratch, tables, {}, self._shelf.count > 0)
         waiting = {table: lags for table in tables if (lags := self._shelf.lagging(table, seq))}
         lagging = {
             table: waiting[table]
@@ -118,8 +119,7 @@ class Writer:
             run.manner,
             run.scratch,
             is_last_resort=is_last_resort,
-            # A child whose change is set aside still refers to its old parent.
-            guards_all=run.follows_letters or most_failures > 1,
+            guards_all=run.meets_letters,
         )
         failures = Attempt(self._target, self._rows_target, references).run(plan, most_failures)
         if not failures:
