@@ -154,8 +154,8 @@ class Mysql(Dialect):
         "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
     )
     suspend_foreign_keys = ("SET foreign_key_checks = 0", "SET foreign_key_checks = 1")
-    # A rollback does not undo the suspension.
     loses_idle_cascades = True  # MySQL 9.6 does.
+    # A rollback does not undo the suspension.
     begin = ("SET foreign_key_checks = 1",)
 
     def column_type(self, type_: ColumnType) -> str:
