@@ -149,7 +149,7 @@ def main(
         elif full_row_logging is not None:
             _set_full_row_logging(config, full_row_logging)
         elif move_tables:
-            from oni_producer.kafka import moving
+            from oni_producer.outputs.kafka import moving
 
             moving.move_tables(config.kafka)
         else:

@@ -6,17 +6,17 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
 
-from oni_producer.archives.output import ArchiveOutput
-from oni_producer.archives.settings import archive_folders, uses_kafka
-from oni_producer.buffering.output import BufferedOutput, kafka_output
 from oni_producer.cdc.incomplete import Salvage
 from oni_producer.daemon.observed import ObservedOutput
-from oni_producer.daemon.supervisor import Supervisor
-from oni_producer.fanout import FanOut
-from oni_producer.output import Output, OutputInterruptedError
+from oni_producer.model.events import Completeness, Progress, Transaction
+from oni_producer.model.source import OutputInterruptedError, Source
+from oni_producer.outputs.archives.output import ArchiveOutput
+from oni_producer.outputs.archives.settings import archive_folders, uses_kafka
+from oni_producer.outputs.base import Output
+from oni_producer.outputs.buffer.output import BufferedOutput, kafka_output
+from oni_producer.outputs.fanout import FanOut
 from oni_producer.sources import open_source
-from oni_producer.sources.base import Source
-from oni_producer.transaction import Progress, Status, Transaction
+from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config import Config
 from oni_shared.errors import OniError
 from oni_shared.informix.errors import ConnectionLostError
@@ -94,6 +94,6 @@ def _write_unfinished(
 ) -> None:
     salvage.is_stopping = True
     for event in events:
-        if not isinstance(event, Transaction) or event.status is Status.COMPLETE:
+        if not isinstance(event, Transaction) or event.status is Completeness.COMPLETE:
             return
         output.write(event)

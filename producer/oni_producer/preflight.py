@@ -8,18 +8,18 @@ from pathlib import Path
 
 from confluent_kafka import KafkaException
 
-from oni_producer.archives.settings import archive_folders, check_archives, uses_kafka
-from oni_producer.dbexport.handover import export_is_needed, may_continue
-from oni_producer.dbexport.source import ExportSource, check_settings
-from oni_producer.dbexport.tables import has_server
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.informix.source import InformixSource
-from oni_producer.kafka.checkpoint import Checkpoint, CheckpointLog
-from oni_producer.kafka.reader import CommittedReader
-from oni_producer.kafka.topics import Topics, missing_topics
+from oni_producer.model.handover import export_is_needed, may_continue
+from oni_producer.model.position import Position
+from oni_producer.outputs.archives.settings import archive_folders, check_archives, uses_kafka
+from oni_producer.outputs.kafka.checkpoint import Checkpoint, CheckpointLog
+from oni_producer.outputs.kafka.reader import CommittedReader
+from oni_producer.outputs.kafka.topics import Topics, missing_topics
 from oni_producer.sources import open_source
-from oni_producer.transaction import Position
-from oni_producer.transforms import Transforms
+from oni_producer.sources.dbexport.source import ExportSource, check_settings
+from oni_producer.sources.dbexport.tables import has_server
+from oni_producer.sources.live import InformixSource
+from oni_producer.stages.transforms import Transforms
 from oni_shared.config import Config
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.config.target import DATABASE_MODES

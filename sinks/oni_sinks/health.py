@@ -27,7 +27,7 @@ class Retention(NamedTuple):
     warning: str = ""
 
 
-class Status(NamedTuple):
+class HealthStatus(NamedTuple):
     target: str
     target_outage: Outage | None = None
     kafka_outage: Outage | None = None
@@ -58,7 +58,7 @@ class Health:
     """Logs each turn for the worse or better at once, and a lasting problem once a minute."""
 
     def __init__(self, target: str) -> None:
-        self.status = Status(target)
+        self.status = HealthStatus(target)
         """Replaced whole, so a reader needs no lock."""
         self._lock = Lock()
         self._logged = 0.0
@@ -107,6 +107,6 @@ def _continued(outage: Outage | None, reason: str) -> Outage:
     return Outage(outage.since if outage else datetime.now(UTC), reason)
 
 
-def _kinds(status: Status) -> tuple[bool, ...]:
+def _kinds(status: HealthStatus) -> tuple[bool, ...]:
     left, warning = status.retention
     return *map(bool, (status.target_outage, status.kafka_outage, status.stall, warning)), left == 0

@@ -12,7 +12,7 @@ from oni_sinks.checks import connection_problem, topic_problem
 from oni_sinks.drivers.base import Target
 from oni_sinks.reading import reset
 from oni_sinks.reading.admin import Admin
-from oni_sinks.reading.merge import Place
+from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.reading.probe import Probe
 from oni_sinks.state.checkpoint import Checkpoint, place_of
 
@@ -54,7 +54,7 @@ def _in_use(group: str, hosts: Sequence[str]) -> OniError:
     )
 
 
-def _cut(probe: Probe, goal: Goal) -> dict[int, Place]:
+def _cut(probe: Probe, goal: Goal) -> dict[int, ResumePoint]:
     partitions = probe.partition_count()
     if goal is None:
         return reset.earliest_cut(probe, partitions)
@@ -63,7 +63,7 @@ def _cut(probe: Probe, goal: Goal) -> dict[int, Place]:
     return reset.cut_before_lsn(probe, partitions, goal)
 
 
-def _applied(target: Target, group: str) -> dict[int, Place]:
+def _applied(target: Target, group: str) -> dict[int, ResumePoint]:
     checkpoint = Checkpoint(target, group, ())
     rows = checkpoint.rows() if checkpoint.ledger.exists() else {}
     target.close()
@@ -71,7 +71,7 @@ def _applied(target: Target, group: str) -> dict[int, Place]:
 
 
 def _preview(
-    probe: Probe, applied: dict[int, Place], cut: dict[int, Place], goal: Goal
+    probe: Probe, applied: dict[int, ResumePoint], cut: dict[int, ResumePoint], goal: Goal
 ) -> Iterator[str]:
     moves = reset.moves(probe, applied, cut)
     if isinstance(goal, datetime):
@@ -98,7 +98,7 @@ def _preview(
         yield "Skipped records will never reach the target. See docs/operations.md."
 
 
-def _describe(probe: Probe, place: Place) -> str:
+def _describe(probe: Probe, place: ResumePoint) -> str:
     if not place.mark:
         return "the topic's beginning"
     if (found := reset.mark_at(probe, place)) is None:

@@ -21,7 +21,7 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
-from oni_producer.kafka.moving import move_tables
+from oni_producer.outputs.kafka.moving import move_tables
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
 from oni_shared.kafka import client_settings

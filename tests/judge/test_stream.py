@@ -9,10 +9,10 @@ import pytest
 
 from oni_producer.cdc.assembly import Assembler
 from oni_producer.cdc.buffer import BufferPool
-from oni_producer.cdc.catalog import CatalogTable
 from oni_producer.cdc.changes import ChangeDecoder
-from oni_producer.selection import select_tables
-from oni_producer.transaction import Position
+from oni_producer.model.catalog import CatalogTable
+from oni_producer.model.position import Position
+from oni_producer.model.selection import select_tables
 from oni_shared.config.source import SourceConfig
 from oni_shared.informix.connection import Login, connect
 from oni_shared.informix.sqlhosts import Endpoint

@@ -7,10 +7,10 @@ from threading import Event
 import pytest
 
 from oni_producer.daemon.metrics import ProducerMetrics
-from oni_producer.daemon.supervisor import Supervisor
-from oni_producer.kafka.output import KafkaOutput
-from oni_producer.output import OutputInterruptedError
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.pipeline import produce
+from oni_producer.watching.supervisor import Supervisor
 from oni_shared import __version__
 from oni_shared.config import Config, load_config
 from oni_shared.errors import ConfigError

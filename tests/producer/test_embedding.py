@@ -9,11 +9,11 @@ from threading import Event, Thread
 
 import pytest
 
-from oni_producer.archives.state import read_state, write_state
 from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.embedding import ConfigError, DataError, OniError, OutputInterruptedError, Stream
+from oni_producer.model.events import Completeness, Transaction
+from oni_producer.outputs.archives.state import read_state, write_state
 from oni_producer.sources.capture import CaptureSource
-from oni_producer.transaction import Status, Transaction
 from oni_shared.config import Config
 from tests.support.capture import Capture
 from tests.support.following import insert, with_table
@@ -139,7 +139,7 @@ def test_an_incomplete_transaction_never_reaches_the_host(config, monkeypatch):
     def with_incomplete(source, position, events=CaptureSource.read):
         for event in events(source, position):
             if isinstance(event, Transaction):
-                yield replace(event, status=Status.NO_BEGIN)
+                yield replace(event, status=Completeness.NO_BEGIN)
             yield event
 
     monkeypatch.setattr(CaptureSource, "read", with_incomplete)

@@ -5,14 +5,14 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
-from oni_producer.archives.state import read_state
 from oni_producer.embedding.checkpoints import HostStore
-from oni_producer.kafka.checkpoint import CheckpointLog
-from oni_producer.transaction import Commit, Load, Notes, SessionId
+from oni_producer.model.position import CatalogNotes, Commit, Load, SessionId
+from oni_producer.outputs.archives.state import read_state
+from oni_producer.outputs.kafka.checkpoint import CheckpointLog
 from tests.producer.buffering.rig import Rig, logged, rows_of
 
 RELEASED = Path(__file__).with_name("released")
-NOTES = Notes(
+NOTES = CatalogNotes(
     {"informix.t": (100, 242768924311239)},
     SessionId("ol", 3, 4),
     {"informix.u": 5},

@@ -1,7 +1,7 @@
 import pytest
 
-from oni_producer.cdc.catalog import CatalogTable
-from oni_producer.schemas.archive import SchemaArchive
+from oni_producer.model.catalog import CatalogTable
+from oni_producer.schema_changes.archive import SchemaArchive
 from oni_shared.errors import OniError
 
 

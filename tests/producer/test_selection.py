@@ -1,7 +1,7 @@
 import pytest
 
-from oni_producer.cdc.catalog import CatalogTable
-from oni_producer.selection import select_tables
+from oni_producer.model.catalog import CatalogTable
+from oni_producer.model.selection import select_tables
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError
 

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from oni_producer.model.events import Transaction
 from oni_producer.sources import open_source
-from oni_producer.transaction import Transaction
 from oni_shared.config import Config
 from oni_shared.record import Op, json_text
 from oni_shared.schema import Column, Table

@@ -6,7 +6,7 @@ import pytest
 from oni_shared.envelope import encoder
 from oni_shared.errors import OniError
 from oni_shared.record import Header, Mark, Op, control_body
-from oni_sinks.reading.merge import Merger, Place
+from oni_sinks.reading.merge import Merger, ResumePoint
 
 
 def change(seq, index=0):
@@ -26,7 +26,7 @@ def merged(merger):
 
 
 def merger_of(lanes, places=None, partitions=2):
-    merger = Merger("t", places or dict.fromkeys(lanes, Place(0)), partitions, frozenset())
+    merger = Merger("t", places or dict.fromkeys(lanes, ResumePoint(0)), partitions, frozenset())
     for partition, messages in lanes.items():
         for offset, message in enumerate(messages):
             merger.add(partition, offset, *message)
@@ -55,7 +55,9 @@ def test_any_arrival_order_gives_the_source_order(seed):
 
 def test_a_partition_that_is_ahead_does_not_hold_up_one_that_is_behind():
     lanes = {0: [change(1), mark(2, 1), change(2), mark(3, 1)], 1: []}
-    assert merged(merger_of(lanes, {0: Place(5, 1, "s"), 1: Place(9, 2, "s")})) == [(1, 0)]
+    assert merged(merger_of(lanes, {0: ResumePoint(5, 1, "s"), 1: ResumePoint(9, 2, "s")})) == [
+        (1, 0)
+    ]
 
 
 def test_an_added_partition_counts_only_from_its_first_mark():

@@ -7,7 +7,7 @@ import pytest
 from oni_shared.errors import OniError
 from oni_sinks.dialects.base import TableName
 from oni_sinks.drivers.base import TargetError
-from oni_sinks.reading.merge import Place
+from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.state.checkpoint import Checkpoint
 from oni_sinks.state.registry import Registry
 from tests.support.fixtures import on
@@ -31,7 +31,7 @@ def test_the_new_owner_waits_for_the_old_and_the_old_never_comes_after(direct):
         meet(0, 1)
         with pytest.raises(TargetError, match="must finish first"):
             meet(1, 9)
-        checkpoint.save({0: Place(5, 8)}, None)
+        checkpoint.save({0: ResumePoint(5, 8)}, None)
         meet(1, 9)
         with pytest.raises(OniError, match="run one process"):
             meet(0, 1)

@@ -5,16 +5,16 @@ import random
 
 import pytest
 
-from oni_producer.kafka.placement import Placement
-from oni_producer.kafka.records import Batch, RecordEncoder
-from oni_producer.transaction import Change
+from oni_producer.model.events import Change
+from oni_producer.outputs.kafka.placement import Placement
+from oni_producer.outputs.kafka.records import Batch, RecordEncoder
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.envelope import encoder
 from oni_shared.errors import DataError, OniError
 from oni_shared.record import Header, Mark, Op, control_body
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
-from oni_sinks.reading.merge import Merger, Place
+from oni_sinks.reading.merge import Merger, ResumePoint
 
 LIMIT = 16_384
 HEADER = Header(1, "db", 1, 1, 3)
@@ -32,7 +32,7 @@ def messages_of(updates, format_="avro", table=TABLE):
 
 def merged(messages):
     mark = control_body(Op.MARK, 3, Mark("s", 1, 1, 1, len(messages), None).to_json())
-    merger = Merger("t", {0: Place(0)}, 1, frozenset())
+    merger = Merger("t", {0: ResumePoint(0)}, 1, frozenset())
     for offset, message in enumerate([*messages, (None, encoder("avro", HEADER)(mark))]):
         merger.add(0, offset, *message)
     return [entry.body for entry in merger.next_segment().entries]

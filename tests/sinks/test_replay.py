@@ -8,8 +8,8 @@ import pytest
 
 from oni_shared.errors import OniError
 from oni_shared.sql.ddl import Schema
-from oni_sinks.replay.archive import Reading
-from oni_sinks.replay.folder import Folder
+from oni_sinks.replay.archive import Encodings
+from oni_sinks.replay.folder import ReplayFolder
 from oni_sinks.replay.replayer import Replayer
 from tests.support.archives import MODES, write_archives
 from tests.support.fixtures import on
@@ -34,7 +34,7 @@ def insert(number, text="a"):
 
 
 def count_statements(path):
-    with closing(Folder(path, Reading())) as folder:
+    with closing(ReplayFolder(path, Encodings())) as folder:
         folder.scan()
         return sum(1 for _ in folder.statements(next(folder.transactions())))
 
@@ -132,7 +132,7 @@ def test_of_two_replays_at_once_one_stops(replaying):
     replaying.write(10, insert(1))
     with (
         closing(replaying.sink_target()) as target,
-        closing(Folder(replaying.folder, Reading())) as folder,
+        closing(ReplayFolder(replaying.folder, Encodings())) as folder,
     ):
         folder.scan()
         target.connect()

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from oni_producer.archives import output
+from oni_producer.outputs.archives import output
 from oni_shared.errors import OniError
 from tests.support.archives import MODES, write_archives
 from tests.support.capture import Capture

@@ -7,8 +7,9 @@ import orjson
 from pydantic import TypeAdapter
 
 from oni_producer.informix.database import SourceDatabase
+from oni_producer.model.events import Transaction
+from oni_producer.model.position import Position
 from oni_producer.sources import open_source
-from oni_producer.transaction import Position, Transaction
 from oni_sinks.schema_changes.history import History
 from tests.support.direct import Direct, kept
 

@@ -3,8 +3,8 @@
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+from oni_producer.model.events import Transaction
 from oni_producer.sources import open_source
-from oni_producer.transaction import Transaction
 from oni_shared.config import Config
 from oni_sinks.drivers import make_target
 from tests.support.canonical import canonical_rows

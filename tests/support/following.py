@@ -7,8 +7,9 @@ import orjson
 import pytest
 from pydantic import TypeAdapter
 
-from oni_producer.informix.source import InformixSource
-from oni_producer.transaction import Position, Transaction
+from oni_producer.model.events import Transaction
+from oni_producer.model.position import Position
+from oni_producer.sources.live import InformixSource
 
 PATIENCE_SECONDS = 30
 

@@ -9,8 +9,9 @@ from dataclasses import asdict
 import orjson
 from pydantic import TypeAdapter
 
+from oni_producer.model.events import Transaction
+from oni_producer.model.position import Position
 from oni_producer.sources import open_source
-from oni_producer.transaction import Position, Transaction
 from oni_shared.informix.errors import InformixError
 from tests.support.direct import kept
 from tests.support.following import PATIENCE_SECONDS

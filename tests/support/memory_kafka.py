@@ -13,11 +13,11 @@ from unittest.mock import patch
 
 from confluent_kafka import OFFSET_INVALID, KafkaError, TopicPartition
 
-from oni_producer.kafka.checkpoint import Checkpoint
-from oni_producer.kafka.placement import Placement
-from oni_producer.kafka.publisher import Publisher
-from oni_producer.kafka.records import RecordEncoder
-from oni_producer.transaction import Position
+from oni_producer.model.position import Position
+from oni_producer.outputs.kafka.checkpoint import Checkpoint
+from oni_producer.outputs.kafka.placement import Placement
+from oni_producer.outputs.kafka.publisher import Publisher
+from oni_producer.outputs.kafka.records import RecordEncoder
 from oni_shared.config.kafka import KafkaConfig
 from oni_sinks.applying.applier import Applier
 from oni_sinks.drivers import make_target

@@ -7,7 +7,7 @@ from itertools import count
 
 from oni_shared.config import Config
 from oni_sinks.drivers import make_target
-from oni_sinks.replay.archive import Reading
+from oni_sinks.replay.archive import Encodings
 from oni_sinks.replay.run import replay_folder
 
 FORMATS = ("sql", "json", "csv")
@@ -36,7 +36,7 @@ class Replaying:
             schemas[0].write_text(self.ddl)
         options = {"takes_late": takes_late, "accepts_gaps": accepts_gaps}
         return replay_folder(
-            self.sink_target(), "g", self.folder, Reading(**reading), schemas, **options
+            self.sink_target(), "g", self.folder, Encodings(**reading), schemas, **options
         )
 
     def rows(self, columns="*", table="t"):

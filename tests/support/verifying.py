@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
+from oni_producer.model.events import Transaction
 from oni_producer.sources.capture import CaptureSource
-from oni_producer.transaction import Transaction
 from oni_shared.config import Config
 from oni_tools.verify.comparison import Options
 from oni_tools.verify.run import verify

@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 from confluent_kafka.admin import AdminClient
 
-from oni_producer.transaction import Load
+from oni_producer.model.position import Load
 from oni_shared.config import Config
 from oni_tools.cli import main
 from oni_tools.published import read_published

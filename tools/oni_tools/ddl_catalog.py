@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
-from oni_producer.cdc.catalog import CatalogTable
+from oni_producer.model.catalog import CatalogTable
 from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
 from oni_shared.sql.ddl_model import ForeignKey, Index, Reference
 from oni_shared.types import Kind

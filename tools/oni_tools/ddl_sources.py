@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from oni_producer.dbexport.export import Export
-from oni_producer.dbexport.tables import listed_table
 from oni_producer.informix.catalog import read_catalog
-from oni_producer.selection import select_tables
+from oni_producer.model.selection import select_tables
 from oni_producer.sources import capture_catalog
+from oni_producer.sources.dbexport.export import Export
+from oni_producer.sources.dbexport.tables import listed_table
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import OniError
 from oni_shared.informix.connection import Login, connect

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from oni_producer.transforms import TableTransform, Transforms
+from oni_producer.stages.transforms import TableTransform, Transforms
 from oni_shared.config.source import SourceConfig
 from oni_shared.schema import Key
 from oni_shared.sql.ddl_model import ForeignKey, Reference

@@ -3,8 +3,8 @@
 from contextlib import closing
 from typing import NamedTuple
 
-from oni_producer.kafka.checkpoint import Checkpoint, CheckpointLog, TableEntry
-from oni_producer.kafka.reader import CommittedReader
+from oni_producer.outputs.kafka.checkpoint import Checkpoint, CheckpointLog, TableEntry
+from oni_producer.outputs.kafka.reader import CommittedReader
 from oni_shared.config.kafka import KafkaConfig
 
 

@@ -29,8 +29,9 @@ from oni_producer.cdc.framing import (
     StreamError,
 )
 from oni_producer.cdc.incomplete import Salvage
-from oni_producer.daemon.channels import shown
-from oni_producer.transaction import Change, Commit, Position, Progress, Status, Transaction
+from oni_producer.model.events import Change, Completeness, Progress, Transaction
+from oni_producer.model.position import Commit, Position
+from oni_producer.watching.channels import shown
 
 log = logging.getLogger(__name__)
 
@@ -143,11 +144,16 @@ class Assembler:
         # Until a replay has caught up, one that looks open may have been delivered whole.
         if self._salvage and self.highest_lsn >= self.position.commit_lsn:
             for txid, pending in self._open.items():
-                status = Status.NO_COMMIT if pending.begun else Status.FRAGMENT
+                status = Completeness.NO_COMMIT if pending.begun else Completeness.FRAGMENT
                 yield from self._incomplete(status, txid, pending, self.position)
 
     def _incomplete(
-        self, status: Status, txid: int, pending: _Open, before: Position, end: Commit | None = None
+        self,
+        status: Completeness,
+        txid: int,
+        pending: _Open,
+        before: Position,
+        end: Commit | None = None,
     ) -> Iterator[Transaction]:
         """Either end of what was seen may fall between the halves of an update."""
         cut = int(any(kind == UPDAFT for _, kind, _, _ in islice(pending.records, 1)))
@@ -261,7 +267,7 @@ class Assembler:
             log.warning("Transaction %s.", gap)
             self._advance(end.lsn, end.lsn)
         if self._salvage and pending:
-            yield from self._incomplete(Status.NO_BEGIN, end.txid, pending, earlier, end)
+            yield from self._incomplete(Completeness.NO_BEGIN, end.txid, pending, earlier, end)
             pending.records.close()
         if not goes_on:
             raise StreamError(f"transaction {gap}")

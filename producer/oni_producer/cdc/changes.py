@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from oni_producer.cdc.buffer import Entry
-from oni_producer.cdc.catalog import CatalogTable
 from oni_producer.cdc.framing import DELETE, INSERT, TRUNCATE, UPDAFT, UPDBEF, StreamError
 from oni_producer.cdc.rows import DAMAGED_RECORD, RowDecoder
 from oni_producer.cdc.tabschema import read_tabschema
-from oni_producer.transaction import Change
+from oni_producer.model.catalog import CatalogTable
+from oni_producer.model.events import Change
 from oni_shared.errors import DataError
 from oni_shared.record import Op
 from oni_shared.schema import Column, Table

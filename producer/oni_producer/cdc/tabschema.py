@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from struct import Struct, calcsize
 
-from oni_producer.cdc.catalog import CatalogTable
 from oni_producer.cdc.framing import StreamError
 from oni_producer.cdc.values import VARIABLE_KINDS, struct_format
+from oni_producer.model.catalog import CatalogTable
 from oni_shared.schema import Column, Table
 from oni_shared.types import LARGE_OBJECTS, ColumnType, Kind, parse_type
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from prometheus_client.core import Metric
 
-from oni_producer.buffering.output import State, Status
-from oni_producer.daemon.stats import OPS, Figures
-from oni_producer.daemon.supervisor import Supervisor
+from oni_producer.outputs.buffer.output import BufferStatus, State
+from oni_producer.watching.stats import OPS, Figures
+from oni_producer.watching.supervisor import Supervisor
 from oni_shared import __version__
 from oni_shared.monitoring import Families
 from oni_shared.record import Op
@@ -35,9 +35,9 @@ class ProducerMetrics:
         yield from _source_families(now)
         yield from _output_families(now, buffer)
 
-    def _read(self) -> tuple[Figures, Status]:
+    def _read(self) -> tuple[Figures, BufferStatus]:
         buffer = self._supervisor.buffer
-        status = buffer.status if buffer else Status(State.ONLINE, 0, 0)
+        status = buffer.status if buffer else BufferStatus(State.ONLINE, 0, 0)
         return self._supervisor.stats.snapshot(), status
 
 
@@ -73,7 +73,7 @@ def _source_families(now: Figures) -> Iterator[Metric]:
     )
 
 
-def _output_families(now: Figures, buffer: Status) -> Iterator[Metric]:
+def _output_families(now: Figures, buffer: BufferStatus) -> Iterator[Metric]:
     is_up = "output" in now.reached - now.failing and buffer.state not in _WITHOUT_KAFKA
     yield _PLAIN.one("gauge", "oni_producer_output_up", "0 while Kafka is away.", is_up)
     states = {state.value: state is buffer.state for state in State}

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from oni_producer.daemon.channels import DETAIL, SQL, TRACE, show_change
-from oni_producer.daemon.stats import Stats
-from oni_producer.output import Output, OutputInterruptedError
-from oni_producer.transaction import Change, Position, Progress, Status, Transaction
+from oni_producer.model.events import Change, Completeness, Progress, Transaction
+from oni_producer.model.position import Position
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.outputs.base import Output
+from oni_producer.watching.channels import DETAIL, SQL, TRACE, show_change
+from oni_producer.watching.stats import Stats
 from oni_shared.informix.errors import ConnectionLostError
 
 
@@ -63,7 +65,7 @@ class ObservedOutput:
         TRACE.log("write(txid=%d, lsn=%#x, changes=%d)", event.txid, event.commit_lsn, event.count)
         tally = _Tally(event.changes)
         self._output.write(event.with_changes(tally.changes))
-        if event.status is not Status.COMPLETE:
+        if event.status is not Completeness.COMPLETE:
             return
         # After an interruption, the source repeats what the output had not yet stored.
         if event.commit_lsn > self._counted_lsn or not event.is_logged:

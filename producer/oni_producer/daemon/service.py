@@ -14,7 +14,7 @@ from oni_producer.daemon.logfile import LogFile
 from oni_producer.daemon.pidfile import PidFile
 from oni_producer.daemon.settings import Settings
 from oni_producer.daemon.signals import Signals
-from oni_producer.daemon.supervisor import Supervisor
+from oni_producer.watching.supervisor import Supervisor
 
 _LONGEST_WAIT_SECONDS = 3600
 _PORT_KEY = "monitoring.prometheus.port"

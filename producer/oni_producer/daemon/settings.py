@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from oni_producer.daemon import channels
+from oni_producer.watching import channels
 from oni_shared.config import Config, load_config
 from oni_shared.config.fields import Section
 from oni_shared.config.target import DATABASE_MODES

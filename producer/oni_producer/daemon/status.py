@@ -3,7 +3,7 @@
 import logging
 from datetime import UTC, datetime
 
-from oni_producer.daemon.stats import Figures
+from oni_producer.watching.stats import Figures
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import Protocol
 import orjson
 from pydantic import TypeAdapter
 
-from oni_producer.archives.disk import lock, make_folder
-from oni_producer.archives.state import State, read_state, write_state
-from oni_producer.transaction import Position
+from oni_producer.model.position import Position
+from oni_producer.outputs.archives.disk import lock, make_folder
+from oni_producer.outputs.archives.state import State, read_state, write_state
 from oni_shared.errors import ConfigError, OniError, check_version
 from oni_shared.record import json_text
 

@@ -11,11 +11,12 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from oni_producer.archives.state import State
 from oni_producer.embedding.checkpoints import Checkpoint, FileStore, HostStore, position_text
-from oni_producer.output import OutputInterruptedError
+from oni_producer.model.events import Change, Completeness, Progress, Transaction
+from oni_producer.model.position import Position
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.outputs.archives.state import State
 from oni_producer.sources import open_source
-from oni_producer.transaction import Change, Position, Progress, Status, Transaction
 from oni_shared.config import Config, load_config
 from oni_shared.errors import ConfigError, OniError
 from oni_shared.informix.errors import ConnectionLostError
@@ -157,7 +158,7 @@ class Stream:
                     position = event.position
                     if time.monotonic() < due and position.notes == saved.notes:
                         continue
-                elif event.status is Status.COMPLETE:
+                elif event.status is Completeness.COMPLETE:
                     yield from self._hand_over(event)
                     position = event.after
                 if vars(position) != vars(saved):

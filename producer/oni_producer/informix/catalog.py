@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from oni_producer.cdc.catalog import CatalogColumn, CatalogTable
+from oni_producer.model.catalog import CatalogColumn, CatalogTable
 from oni_shared.informix.coltypes import is_nullable, spell_type
 from oni_shared.informix.connection import Connection
 from oni_shared.schema import Key

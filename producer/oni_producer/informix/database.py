@@ -5,10 +5,8 @@ import time
 from collections.abc import Sequence, Set
 from contextlib import closing
 
-from oni_producer.cdc.catalog import CatalogTable
 from oni_producer.cdc.framing import DISCARD, ERROR, TABSCHEMA, TIMEOUT, Framer
 from oni_producer.informix.catalog import read_catalog
-from oni_producer.informix.fetching import captured_columns
 from oni_producer.informix.log import (
     RELOAD,
     LogicalLog,
@@ -17,17 +15,32 @@ from oni_producer.informix.log import (
 )
 from oni_producer.informix.session import CdcApi, Pace, Session
 from oni_producer.informix.watch import check_unchanged, fingerprints
-from oni_producer.schemas.shapes import AlteredError, shape_text
-from oni_producer.selection import select_tables
-from oni_producer.transaction import Notes, Position, TableNotes
+from oni_producer.model.catalog import CatalogTable
+from oni_producer.model.position import CatalogNotes, Position, TableNotes
+from oni_producer.model.selection import select_tables
+from oni_producer.model.shapes import AlteredError, shape_text
 from oni_shared.config import Config
 from oni_shared.errors import OniError
+from oni_shared.informix.coltypes import SMART_OBJECTS
 from oni_shared.informix.connection import Connection, InformixError, Login, connect
 from oni_shared.schema import Table
+from oni_shared.types import LARGE_OBJECTS
 
 log = logging.getLogger(__name__)
 
 _PROBE_SECONDS = 2
+
+
+def captured_columns(catalog_table: CatalogTable, table: Table) -> list[str]:
+    """The columns for cdc_startcapture. A BLOB or CLOB is one, though only its locator comes."""
+    unreachable = catalog_table.after_collection
+    return [
+        column.name
+        for column in catalog_table.columns
+        if column.name in table.types
+        and column.name not in unreachable
+        and (table.types[column.name].kind not in LARGE_OBJECTS or column.type in SMART_OBJECTS)
+    ]
 
 
 class SourceDatabase:
@@ -92,7 +105,7 @@ class SourceDatabase:
         """Reading starts early enough to see the beginning of whatever commits after the start."""
         with closing(self.connect()) as connection, closing(self.connect_api()) as api:
             api.load_error_names()
-            notes = Notes(self.adopt_tables(connection, api, set()), shapes=self.shapes())
+            notes = CatalogNotes(self.adopt_tables(connection, api, set()), shapes=self.shapes())
             logs = LogicalLog.read(connection)
             if start_lsn:
                 position = Position(logs.well_before(start_lsn), start_lsn - 1, notes=notes)

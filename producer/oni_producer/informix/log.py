@@ -6,7 +6,7 @@ An LSN is the log file's unique number << 32, plus the page << 12, plus the byte
 from dataclasses import dataclass, field
 from typing import Self
 
-from oni_producer.transaction import Position
+from oni_producer.model.position import Position
 from oni_shared.errors import OniError
 from oni_shared.informix.connection import Connection
 

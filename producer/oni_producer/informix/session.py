@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from oni_producer.cdc.catalog import CatalogTable
-from oni_producer.daemon.channels import CDC
-from oni_producer.transaction import SessionId
+from oni_producer.model.catalog import CatalogTable
+from oni_producer.model.position import SessionId
+from oni_producer.watching.channels import CDC
 from oni_shared.config.model import ThreadingConfig
 from oni_shared.informix.connection import ConnectionLostError, InformixError, Login, connect
 

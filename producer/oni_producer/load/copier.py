@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from oni_producer.load.rows import CHUNK_CHARACTERS, NotNowError, Rows, characters
-from oni_producer.transaction import Change, Load, Position, Transaction
+from oni_producer.model.events import Change, Transaction
+from oni_producer.model.position import Load, Position
 from oni_shared.record import Op, Row, json_text
 from oni_shared.schema import Table
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from oni_producer.load.requests import Request
-from oni_producer.transaction import Load, Position
+from oni_producer.model.position import Load, Position
 from oni_shared.record import EVERY_GROUP
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from oni_producer.transaction import Position
+from oni_producer.model.position import Position
 from oni_shared.record import Row
 from oni_shared.schema import Table
 

@@ -17,8 +17,9 @@ from oni_producer.load.copier import Copier
 from oni_producer.load.plan import is_over, rotated, with_new_tables, with_request
 from oni_producer.load.requests import Request, Requests
 from oni_producer.load.rows import NotNowError, Rows
-from oni_producer.sources.base import Source
-from oni_producer.transaction import Change, Load, Position, Progress, Transaction
+from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.position import Load, Position
+from oni_producer.model.source import Source
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError
 from oni_shared.log import Throttle

@@ -3,13 +3,13 @@
 import logging
 from pathlib import Path
 
-from oni_producer.archives.settings import uses_kafka
 from oni_producer.cdc.incomplete import Salvage
-from oni_producer.daemon.supervisor import Supervisor
-from oni_producer.dbexport.tables import has_server
-from oni_producer.sources.base import Source
+from oni_producer.model.source import Source
+from oni_producer.outputs.archives.settings import uses_kafka
 from oni_producer.sources.capture import CaptureSource
-from oni_producer.transforms import TransformedSource, Transforms
+from oni_producer.sources.dbexport.tables import has_server
+from oni_producer.stages.transforms import TransformedSource, Transforms
+from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError
 
@@ -39,7 +39,7 @@ def _with_export(
     config: Config, record_to: Path | None, supervisor: Supervisor | None, salvage: Salvage | None
 ) -> Source:
     # Imported late, because it imports this package.
-    from oni_producer.dbexport.source import ExportSource, check_settings
+    from oni_producer.sources.dbexport.source import ExportSource, check_settings
 
     check_settings(config, has_archives=salvage is not None)
     if has_server(config.source):
@@ -54,8 +54,8 @@ def _untransformed(
 ) -> Source:
     if config.source.replay is None:
         # Imported late, because it imports this package.
-        from oni_producer.informix.source import InformixSource
         from oni_producer.load.source import LoadingSource
+        from oni_producer.sources.live import InformixSource
 
         stream = InformixSource(config, record_to, supervisor, salvage)
         # Archives pass over a load's rows, so with them alone there is no one to load for.

@@ -10,10 +10,11 @@ from oni_producer.cdc.buffer import BufferPool
 from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.cdc.framing import StreamError
 from oni_producer.cdc.incomplete import Salvage
-from oni_producer.daemon.supervisor import Supervisor
-from oni_producer.selection import select_tables
+from oni_producer.model.events import Progress, Transaction
+from oni_producer.model.position import Position
+from oni_producer.model.selection import select_tables
 from oni_producer.sources.capture_catalog import read_catalog
-from oni_producer.transaction import Position, Progress, Transaction
+from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError, DataError
 from oni_shared.locales import codec_for

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import ValidationError, model_validator
 
-from oni_producer.cdc.catalog import CatalogEntry, CatalogTable, Name
+from oni_producer.model.catalog import CatalogEntry, CatalogTable, Name
 from oni_shared.errors import DataError
 
 VERSION = 1

@@ -24,7 +24,7 @@ from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.health import Health
 from oni_sinks.intake.tables import Tables
 from oni_sinks.meter import Meter
-from oni_sinks.reading.batches import Assignment, Batch, Event, Reading
+from oni_sinks.reading.batches import Assignment, Batch, Event, ReadRequest
 from oni_sinks.reading.merge import Entry
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.reader import Reader
@@ -59,7 +59,7 @@ class Applier:
         self._assignment = Assignment((), is_revoked=True)
         self._claim: Checkpoint | None = None
         self._condemned: Condemned = {}
-        self._work: tuple[Reading, Session] | None = None
+        self._work: tuple[ReadRequest, Session] | None = None
         self._pause = _FIRST_PAUSE_SECONDS
         self._warning = Throttle(_WARNING_SECONDS)
         self._has_connected = False
@@ -253,7 +253,9 @@ class Applier:
         self._claim = checkpoint
         self._health.target_is_up()
         self.meter.dead_letters = session.letters.count
-        reading = Reading(assignment, places, partitions, start.places if start.is_reset else {})
+        reading = ReadRequest(
+            assignment, places, partitions, start.places if start.is_reset else {}
+        )
         self._work = reading, session
         self._reader.read(reading)
 

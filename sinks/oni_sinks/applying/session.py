@@ -20,7 +20,7 @@ from oni_sinks.dead_letters.letters import DeadLetters
 from oni_sinks.drivers.base import Target
 from oni_sinks.intake.intake import Intake
 from oni_sinks.intake.tables import Tables
-from oni_sinks.reading.merge import Entry, Place, Segment, described
+from oni_sinks.reading.merge import Entry, ResumePoint, Segment, described
 from oni_sinks.reading.reader import Reader
 from oni_sinks.state.checkpoint import Checkpoint
 from oni_sinks.writing.refusals import Condemned
@@ -52,7 +52,7 @@ class Session:
             target, checkpoint.check, self.letters, target.config.sink.on_error, condemned
         )
         self._intake = Intake(target, tables, self._transaction, partial(check_sharing, tables))
-        self._places: dict[int, Place] = {}
+        self._places: dict[int, ResumePoint] = {}
         self._uncommitted = 0
         self.committed = 0
         """Changes committed since the caller last cleared this."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from oni_shared.errors import OniError
 from oni_sinks.reading.align import align
-from oni_sinks.reading.merge import RESET_ADVICE, Place
+from oni_sinks.reading.merge import RESET_ADVICE, ResumePoint
 from oni_sinks.reading.probe import Probe
 from oni_sinks.state.checkpoint import Checkpoint
 
@@ -18,17 +18,19 @@ log = logging.getLogger(__name__)
 
 
 class Start(NamedTuple):
-    places: dict[int, Place]
+    places: dict[int, ResumePoint]
     """Empty where the target's checkpoint stands."""
     is_reset: bool = False
 
 
 def find_start(
-    probe: Probe, stored: Mapping[int, Place], partitions: int, waits_for_load: bool
+    probe: Probe, stored: Mapping[int, ResumePoint], partitions: int, waits_for_load: bool
 ) -> Start:
     """A search of the topic, which may take longer than the target lets a transaction idle."""
     if chosen := probe.reset_offsets(partitions):
-        offsets = {p: chosen.get(p, stored.get(p, Place(0)).offset) for p in range(partitions)}
+        offsets = {
+            p: chosen.get(p, stored.get(p, ResumePoint(0)).offset) for p in range(partitions)
+        }
         return Start(align(probe, offsets), is_reset=True)
     # A target that will be loaded needs nothing of what retention has deleted.
     if waits_for_load and not stored and partitions:
@@ -53,12 +55,12 @@ def move_to(start: Start, checkpoint: Checkpoint) -> None:
         log.info("The group's offsets were reset: reprocessing marks %d to %d.", mark, furthest)
 
 
-def readable(probe: Probe, places: Mapping[int, Place]) -> dict[int, Place]:
+def readable(probe: Probe, places: Mapping[int, ResumePoint]) -> dict[int, ResumePoint]:
     """The places, once it is sure that Kafka still holds all that follows them."""
     return {p: _readable(probe, p, place) for p, place in places.items()}
 
 
-def _readable(probe: Probe, partition: int, place: Place) -> Place:
+def _readable(probe: Probe, partition: int, place: ResumePoint) -> ResumePoint:
     low, high = probe.bounds(partition)
     if place.mark and low == place.offset + 1:
         # All that went is the commit marker that follows every mark.

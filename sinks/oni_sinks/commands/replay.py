@@ -62,9 +62,9 @@ def replay(
       oni-sink mariadb replay ripper/output --schema stores.sql --encoding latin-1
     """
     with chosen_target(with_kafka=False) as (target, group):
-        from oni_sinks.replay.archive import Reading
+        from oni_sinks.replay.archive import Encodings
         from oni_sinks.replay.run import replay_folder
 
-        reading = Reading(encoding, crlf, unicode_json)
+        reading = Encodings(encoding, crlf, unicode_json)
         options = schemas, ansi, apply_late, accept_gaps
         click.echo(replay_folder(target, group, folder, reading, *options))

@@ -28,7 +28,7 @@ from oni_sinks.dead_letters.store import (
 )
 from oni_sinks.drivers.base import Target
 from oni_sinks.intake.images import Images
-from oni_sinks.planning.changes import Change, Manner
+from oni_sinks.planning.changes import Manner, RowChange
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch, Series
 from oni_sinks.planning.settle import Settlement
@@ -38,7 +38,7 @@ from oni_sinks.writing.replica import replica_of
 _Marks = dict[LetterId, Superseded]
 
 
-def what_is_left(change: Change, letter: Letter) -> Change | None:
+def what_is_left(change: RowChange, letter: Letter) -> RowChange | None:
     """Of a row that moved, one end can be superseded and the other not."""
     if not (superseded := Superseded(letter["superseded"])):
         return change
@@ -74,8 +74,8 @@ class DeadLetters(Shelf):
             return lambda row: True
         return lambda row: waits(name, digest(table, row), age)
 
-    def owed(self, changes: Iterable[Change]) -> list[Change]:
-        owed: list[Change] = []
+    def owed(self, changes: Iterable[RowChange]) -> list[RowChange]:
+        owed: list[RowChange] = []
         untaken: dict[tuple[str, str], list[LetterId]] = {}
         brought: Counter[tuple[str, str]] = Counter()
         retried: set[LetterId] = set()
@@ -83,7 +83,7 @@ class DeadLetters(Shelf):
             table, name = change.table, change.table.source.full_name
             if table.key or not self._index.has_table(name):
                 continue
-            later: Change | None = change
+            later: RowChange | None = change
             if change.before and brought[row := (name, digest(table, change.before))]:
                 brought[row] -= 1
             else:
@@ -117,7 +117,7 @@ class DeadLetters(Shelf):
         faults = (f"Cannot apply {named(change.entry)}: {why}." for change, why in own if why)
         return [(logging.WARNING, f"{fault} {ending}") for fault in faults]
 
-    def note_applied(self, changes: Series[Change], scratch: Scratch) -> None:
+    def note_applied(self, changes: Series[RowChange], scratch: Scratch) -> None:
         """Drops the letters of these very changes, and marks the earlier ones of their keys."""
         if not self.count:
             return
@@ -154,8 +154,11 @@ class DeadLetters(Shelf):
         return self._index.age(self.stream, seq)
 
     def _take_owed(
-        self, later: Change, untaken: dict[tuple[str, str], list[LetterId]], retried: set[LetterId]
-    ) -> Change | None:
+        self,
+        later: RowChange,
+        untaken: dict[tuple[str, str], list[LetterId]],
+        retried: set[LetterId],
+    ) -> RowChange | None:
         """The last letter before a change that would have written its row, and is not doing so."""
         if later.before is None:
             return None
@@ -174,7 +177,7 @@ class DeadLetters(Shelf):
                     return left
         return None
 
-    def _mark_whole_table(self, change: Change, marks: _Marks) -> None:
+    def _mark_whole_table(self, change: RowChange, marks: _Marks) -> None:
         name = change.table.source.full_name
         age = self._index.age(self.stream, change.seq, change.entry.index)
         for id_, mark in self._index.before(name, None if change.empties else EVERY_ROW, age):

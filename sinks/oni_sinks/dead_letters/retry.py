@@ -9,7 +9,7 @@ from oni_sinks.dead_letters.store import Letter, LetterId, Superseded, entry_of,
 from oni_sinks.drivers.base import Target
 from oni_sinks.intake.images import Images
 from oni_sinks.intake.tables import Tables
-from oni_sinks.planning.changes import CATCH_UP, STRICT, Change, is_same_row
+from oni_sinks.planning.changes import CATCH_UP, STRICT, RowChange, is_same_row
 from oni_sinks.schema_changes.history import History
 from oni_sinks.state.checkpoint import Checkpoint
 from oni_sinks.writing.finding import has_row
@@ -79,8 +79,8 @@ class Retrier:
         self._images.text.report()
         return {seq: Outcome(len(own), len(letters[seq]) - len(own)) for seq, own in left.items()}
 
-    def _left(self, stream: str, letters: Sequence[Letter]) -> list[Change]:
-        left: list[Change] = []
+    def _left(self, stream: str, letters: Sequence[Letter]) -> list[RowChange]:
+        left: list[RowChange] = []
         for letter in letters:
             superseded = Superseded(letter["superseded"])
             if Superseded.EMPTIED in superseded:
@@ -96,7 +96,7 @@ class Retrier:
             left += filter(None, [what_is_left(change, letter)])
         return left
 
-    def _refuse_changed_rows(self, changes: Sequence[Change]) -> None:
+    def _refuse_changed_rows(self, changes: Sequence[RowChange]) -> None:
         """A hand may have written a newer row, which no letter knows of."""
         written: dict[tuple[Any, ...], list[Row]] = {}
         for change in changes:

@@ -11,7 +11,7 @@ import orjson
 
 from oni_shared.record import Header, Row, json_text
 from oni_sinks.drivers.base import Fault, Target, TargetError
-from oni_sinks.planning.changes import Change
+from oni_sinks.planning.changes import RowChange
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.reading.merge import Entry
 from oni_sinks.state.ledger import Ledger, ledger_table
@@ -69,7 +69,7 @@ def digest(table: TableRules, row: Row) -> str:
     return blake2b(orjson.dumps([row.get(name) for name in names]), digest_size=16).hexdigest()
 
 
-def letter_of(stream: str, change: Change, reason: str | None, converges: bool) -> Letter:
+def letter_of(stream: str, change: RowChange, reason: str | None, converges: bool) -> Letter:
     entry, table = change.entry, change.table
     record = {
         "header": entry.header._asdict(),

@@ -9,7 +9,7 @@ from oni_shared.sql.statements import parse_change
 from oni_shared.sql.tokens import SqlError
 from oni_sinks.drivers.base import Target
 from oni_sinks.intake.text_policy import TextPolicy
-from oni_sinks.planning.changes import Change
+from oni_sinks.planning.changes import RowChange
 from oni_sinks.reading.merge import Entry
 from oni_sinks.writing.refusals import RefusedChangeError
 from oni_sinks.writing.replica import Replica
@@ -33,7 +33,7 @@ class Images:
         self._reads_sql = reads_sql
         self.checks_all_text = reads_sql or not target.dialect.holds_empty_text
 
-    def change(self, table: Replica, entry: Entry) -> Change:
+    def change(self, table: Replica, entry: Entry) -> RowChange:
         body = entry.body
         texts = body["before"], body["after"]
         if _IMAGES.get(body["op"]) != (texts[0] is not None, texts[1] is not None):
@@ -51,7 +51,7 @@ class Images:
         for row, text in zip((old, new), texts, strict=True) if self.text.is_needed else ():
             if row and (self.checks_all_text or _NUL_IN_JSON in (text or "")):
                 self.text.mend(table, row, is_new=row is new)
-        return Change(table, old, new, entry.seq, entry)
+        return RowChange(table, old, new, entry.seq, entry)
 
 
 def _from_sql(entry: Entry, table: Table) -> tuple[Row | None, Row | None] | None:

@@ -8,10 +8,10 @@ from operator import attrgetter
 from oni_shared.record import Op
 from oni_sinks.dialects.base import TableName
 from oni_sinks.drivers.base import Target
-from oni_sinks.intake.audience import Audience
+from oni_sinks.intake.group_filter import GroupFilter
 from oni_sinks.intake.images import Images
 from oni_sinks.intake.tables import Tables
-from oni_sinks.planning.changes import CONVERGE, OVERWRITE, STRICT, Change, Manner
+from oni_sinks.planning.changes import CONVERGE, OVERWRITE, STRICT, Manner, RowChange
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.reading.merge import Entry, described
 from oni_sinks.schema_changes.alterations import Alterations
@@ -33,7 +33,7 @@ class Intake:
         self._tables = tables
         self._transaction = transaction
         self._on_meeting = on_meeting
-        self._audience = Audience(sink, tables)
+        self._filter = GroupFilter(sink, tables)
         self._alterations = Alterations(target, tables.group, tables.naming)
         self._images = Images(target, reads_sql=sink.apply == "statements")
         self._usual = CONVERGE if sink.on_conflict == "converge" else STRICT
@@ -43,9 +43,9 @@ class Intake:
         tables = self._tables
         if entries and entries[0].mark <= converge_until:
             entries = list(self._alterations.history.updated(tables.registry.stream, entries))
-        is_plain = self._audience.takes_all and _are_alike(entries, converge_until)
+        is_plain = self._filter.takes_all and _are_alike(entries, converge_until)
         if not is_plain:
-            entries = list(self._audience.ours(entries))
+            entries = list(self._filter.ours(entries))
         if self._on_meeting:
             rows = (entry for entry in described(entries) if entry.body["op"] != Op.DDL)
             self._on_meeting(tables.meet(rows, self._transaction.release_locks))
@@ -76,7 +76,7 @@ class Intake:
         is_repeated = entry.mark <= converge_until or (header.overlap and header.load is None)
         if is_repeated or entry.body["op"] in _APART:
             return OVERWRITE
-        return CONVERGE if self._audience.overlaps(header) else self._usual
+        return CONVERGE if self._filter.overlaps(header) else self._usual
 
     def _alter(self, entry: Entry) -> None:
         name = entry.body["owner"], entry.body["table"]
@@ -95,7 +95,7 @@ class Intake:
             start = end
         self._transaction.write(changes[start:] if start else changes, manner, unfinished)
 
-    def _changes(self, entries: Iterable[Entry]) -> Iterator[Change]:
+    def _changes(self, entries: Iterable[Entry]) -> Iterator[RowChange]:
         replica_of, takes_plain = self._tables.replica, not self._images.checks_all_text
         new = tuple.__new__
         for entry in entries:
@@ -103,7 +103,7 @@ class Intake:
             if not (table.key or self._tables.registry.lacks(table.name, entry)):
                 continue
             if takes_plain and (images := entry.images):
-                yield new(Change, (table, images[0], images[1], entry[0], entry))
+                yield new(RowChange, (table, images[0], images[1], entry[0], entry))
             else:
                 yield self._images.change(table, entry)
 
@@ -116,7 +116,7 @@ def _are_alike(entries: Sequence[Entry], converge_until: int) -> bool:
     return bool(entries) and entries[0].mark > converge_until
 
 
-def _shape_changes(changes: Sequence[Change]) -> Iterator[int]:
+def _shape_changes(changes: Sequence[RowChange]) -> Iterator[int]:
     """The places at which a table has other columns than earlier in the run."""
     seen: dict[TableName, TableRules] = {}
     for place, change in enumerate(changes):

@@ -7,7 +7,7 @@ from oni_shared.record import Row
 from oni_sinks.planning.rules import TableRules
 
 
-class Change(NamedTuple):
+class RowChange(NamedTuple):
     """An insert has no `before`, a delete no `after`, and a change that empties neither."""
 
     table: TableRules
@@ -35,7 +35,7 @@ class Change(NamedTuple):
         return {self.table.key_of(row) for row in (self.before, self.after) if row is not None}
 
 
-Numbered = list[tuple[int, Change]]
+Numbered = list[tuple[int, RowChange]]
 """Some changes of one table, each with its place among those that are being planned."""
 
 

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from oni_shared.record import Row
-from oni_sinks.planning.changes import Change, Checks, Manner, Numbered, is_same_row
+from oni_sinks.planning.changes import Checks, Manner, Numbered, RowChange, is_same_row
 from oni_sinks.planning.converge import Convergence
 from oni_sinks.planning.fold import KeyedFold, KeylessFold
 from oni_sinks.planning.net import Net
@@ -32,8 +32,8 @@ class Circumstances(NamedTuple):
     """For a table with changes that were set aside: whether a row's key is one of theirs."""
 
 
-def plan_in_order(changes: Iterable[Change], scratch: Scratch) -> Iterator[Step]:
-    def shape(numbered: tuple[int, Change]) -> tuple[TableRules, Verb]:
+def plan_in_order(changes: Iterable[RowChange], scratch: Scratch) -> Iterator[Step]:
+    def shape(numbered: tuple[int, RowChange]) -> tuple[TableRules, Verb]:
         table, before, after = numbered[1][:3]
         return table, verb_of(before, after)
 
@@ -50,7 +50,7 @@ def plan_in_order(changes: Iterable[Change], scratch: Scratch) -> Iterator[Step]
             yield Write(verb, table, some, is_ordered=True, is_guarded=True)
 
 
-def plan_net(changes: Series[Change], circumstances: Circumstances) -> Iterator[Step]:
+def plan_net(changes: Series[RowChange], circumstances: Circumstances) -> Iterator[Step]:
     """The changes end where the source was consistent, or the target refuses the plan."""
     start = 0
     for end, change in enumerate(changes):
@@ -71,7 +71,7 @@ class _Stretch:
 
     def __init__(
         self,
-        changes: Series[Change],
+        changes: Series[RowChange],
         start: int,
         end: int,
         circumstances: Circumstances,

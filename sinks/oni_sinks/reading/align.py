@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from oni_shared.errors import OniError
-from oni_sinks.reading.merge import Place
+from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.reading.probe import FoundMark, Probe
 
 
-def align(probe: Probe, offsets: Mapping[int, int]) -> dict[int, Place]:
+def align(probe: Probe, offsets: Mapping[int, int]) -> dict[int, ResumePoint]:
     """The latest cut at or before all the offsets; if that is trimmed, the earliest one kept.
 
     `offsets` names every partition. Partition 0 has had every mark, so it serves as the index.
@@ -18,7 +18,7 @@ def align(probe: Probe, offsets: Mapping[int, int]) -> dict[int, Place]:
     if cut is None or cut < earliest:
         cut = _whole_mark_on_from(probe, earliest)
     first = probe.mark_from(0, probe.bounds(0)[0])
-    beginning = Place(0, stream=first.mark.stream if first else "")
+    beginning = ResumePoint(0, stream=first.mark.stream if first else "")
     marks = {p: _numbered(probe, p, cut) if cut else None for p in offsets}
     return {p: found.place if found else beginning for p, found in marks.items()}
 

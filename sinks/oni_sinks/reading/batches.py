@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from oni_shared.errors import OniError
-from oni_sinks.reading.merge import Merger, Place, Segment
+from oni_sinks.reading.merge import Merger, ResumePoint, Segment
 
 _BATCH_BYTES = 6 * 2**20
 
@@ -16,11 +16,11 @@ class Assignment:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ReadRequest:
     assignment: Assignment
-    places: Mapping[int, Place]
+    places: Mapping[int, ResumePoint]
     topic_partitions: int
-    to_mark: Mapping[int, Place] = field(default_factory=dict)
+    to_mark: Mapping[int, ResumePoint] = field(default_factory=dict)
     """Offsets to commit, with the marker, before anything is read."""
 
 
@@ -28,7 +28,7 @@ class Reading:
 class Batch:
     """With no segments, it only says that the reader is alive, or what ended its reading."""
 
-    reading: Reading
+    reading: ReadRequest
     segments: list[Segment]
     is_caught_up: bool = False
     failure: OniError | None = None
@@ -40,7 +40,7 @@ Event = Assignment | Batch
 class Batcher:
     """Follows one reading."""
 
-    def __init__(self, reading: Reading, merger: Merger) -> None:
+    def __init__(self, reading: ReadRequest, merger: Merger) -> None:
         self.merger = merger
         self.failure: OniError | None = None
         self.may_have_more = False

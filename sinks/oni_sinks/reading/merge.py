@@ -26,7 +26,7 @@ Messages = dict[int, bytes | None]
 """Values by offset."""
 
 
-class Place(NamedTuple):
+class ResumePoint(NamedTuple):
     """Where reading resumes on one partition."""
 
     offset: int
@@ -67,7 +67,7 @@ class Segment:
     is_whole: bool
     """It ends where a source transaction does."""
     entries: list[Entry]
-    places: dict[int, Place]
+    places: dict[int, ResumePoint]
     size: int
 
 
@@ -83,7 +83,7 @@ class _Stretch(NamedTuple):
 
 @dataclass(slots=True)
 class _Lane:
-    place: Place
+    place: ResumePoint
     last_mark_seen: int
     stretches: deque[_Stretch] = field(default_factory=deque)
     waiting_bytes: int = 0
@@ -125,7 +125,7 @@ class Merger:
     def __init__(
         self,
         topic: str,
-        places: Mapping[int, Place],
+        places: Mapping[int, ResumePoint],
         partitions: int,
         ignored: frozenset[str],
         with_sql: bool = True,
@@ -197,7 +197,7 @@ class Merger:
                 )
             size += stretch.size
             lane.waiting_bytes -= stretch.size
-            lane.place = Place(stretch.next_offset, stretch.mark.number, stretch.mark.stream)
+            lane.place = ResumePoint(stretch.next_offset, stretch.mark.number, stretch.mark.stream)
         if is_spread:
             entries.sort(key=itemgetter(0, 1))
         places = {partition: lane.place for partition, lane in lanes.items()}

@@ -10,7 +10,7 @@ from oni_shared.config.kafka import KafkaConfig
 from oni_shared.envelope import Decoder, ForeignMessageError
 from oni_shared.kafka import REQUEST_SECONDS, consumer_settings
 from oni_shared.record import Header, Mark
-from oni_sinks.reading.merge import Place, read_mark
+from oni_sinks.reading.merge import ResumePoint, read_mark
 
 MARKER = "oni:1"
 """In an offset's metadata: a sink committed it. Kafka's own tools leave it out."""
@@ -23,8 +23,8 @@ class FoundMark(NamedTuple):
     is_whole: bool
 
     @property
-    def place(self) -> Place:
-        return Place(self.offset + 1, self.mark.number, self.mark.stream)
+    def place(self) -> ResumePoint:
+        return ResumePoint(self.offset + 1, self.mark.number, self.mark.stream)
 
 
 class FoundCommit(NamedTuple):
@@ -32,7 +32,7 @@ class FoundCommit(NamedTuple):
     lsn: int
 
 
-def marked_offsets(topic: str, places: Mapping[int, Place]) -> list[TopicPartition]:
+def marked_offsets(topic: str, places: Mapping[int, ResumePoint]) -> list[TopicPartition]:
     return [TopicPartition(topic, p, place.offset, MARKER) for p, place in places.items()]
 
 
@@ -70,7 +70,7 @@ class Probe:
         """The group's offsets that an operator has set."""
         return {c.partition: c.offset for c in self._committed(partitions) if c.metadata != MARKER}
 
-    def set_offsets(self, places: Mapping[int, Place]) -> None:
+    def set_offsets(self, places: Mapping[int, ResumePoint]) -> None:
         """As an operator does: without the marker. Kafka refuses while the group has members."""
         offsets = [TopicPartition(self.topic, p, place.offset) for p, place in places.items()]
         _raise_any(self._consumer.commit(offsets=offsets, asynchronous=False))

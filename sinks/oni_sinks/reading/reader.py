@@ -1,7 +1,7 @@
 """The group member: polls Kafka, and hands the applier batches in the source's order.
 
 The reader and the applier run in a thread each. The reader announces an assignment and fetches
-nothing until the applier answers with a `Reading`, which says where to start. To redo work the
+nothing until the applier answers with a `ReadRequest`, which says where to start. To redo work the
 applier sends a new one; whatever is still on its way for an older one is dropped.
 """
 
@@ -18,8 +18,8 @@ from oni_shared.config import Config
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.kafka import consumer_settings, error_of, raise_if_hopeless
-from oni_sinks.reading.batches import Assignment, Batcher, Event, Reading
-from oni_sinks.reading.merge import RESET_ADVICE, Merger, Place
+from oni_sinks.reading.batches import Assignment, Batcher, Event, ReadRequest
+from oni_sinks.reading.merge import RESET_ADVICE, Merger, ResumePoint
 from oni_sinks.reading.probe import marked_offsets
 
 log = logging.getLogger(__name__)
@@ -58,10 +58,10 @@ class Reader:
 
     # The applier's thread calls these four.
 
-    def read(self, reading: Reading) -> None:
+    def read(self, reading: ReadRequest) -> None:
         self._requests.put(partial(self._start, reading))
 
-    def commit(self, places: Mapping[int, Place], has_changes: bool) -> None:
+    def commit(self, places: Mapping[int, ResumePoint], has_changes: bool) -> None:
         self._requests.put(partial(self._commit_applied, places, has_changes))
 
     def rejoin(self, assignment: Assignment) -> None:
@@ -196,7 +196,7 @@ class Reader:
             self._consumer.unsubscribe()
             self._subscribe()
 
-    def _start(self, reading: Reading) -> None:
+    def _start(self, reading: ReadRequest) -> None:
         if reading.assignment.is_revoked:
             return
         self._stop_fetching()
@@ -210,12 +210,12 @@ class Reader:
         self._batcher = Batcher(reading, merger)
         self._consumer.assign(marked_offsets(self._topic, reading.places))
 
-    def _commit_applied(self, places: Mapping[int, Place], has_changes: bool) -> None:
+    def _commit_applied(self, places: Mapping[int, ResumePoint], has_changes: bool) -> None:
         # The target's checkpoint decides, so a commit that fails only makes lag look greater.
         if self._commit(places) and has_changes:
             failpoint("sink.after_offsets")
 
-    def _commit(self, places: Mapping[int, Place]) -> bool:
+    def _commit(self, places: Mapping[int, ResumePoint]) -> bool:
         try:
             offsets = marked_offsets(self._topic, places)
             results = self._consumer.commit(offsets=offsets, asynchronous=False)

@@ -4,31 +4,31 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from oni_sinks.reading.align import align
-from oni_sinks.reading.merge import Place
+from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.reading.probe import FoundMark, Probe
 
 
 class Move(NamedTuple):
     partition: int
-    old: Place | None
+    old: ResumePoint | None
     """None if the target has applied nothing of this topic."""
-    new: Place
+    new: ResumePoint
     records: int
     """Skipped if positive, reapplied if negative. Counts any that the producer aborted."""
 
 
-def earliest_cut(probe: Probe, partitions: int) -> dict[int, Place]:
+def earliest_cut(probe: Probe, partitions: int) -> dict[int, ResumePoint]:
     return align(probe, {p: probe.bounds(p)[0] for p in range(partitions)})
 
 
-def cut_before_time(probe: Probe, partitions: int, seconds: int) -> dict[int, Place]:
+def cut_before_time(probe: Probe, partitions: int, seconds: int) -> dict[int, ResumePoint]:
     """Whatever the source committed at that time or later follows the cut, if Kafka keeps it."""
     _, late = probe.boundary(0, lambda found: (found.mark.source_time or 0) >= seconds)
     ends = {p: probe.bounds(p)[1] for p in range(partitions)}
     return align(probe, ends | ({0: late.offset} if late else {}))
 
 
-def cut_before_lsn(probe: Probe, partitions: int, lsn: int) -> dict[int, Place]:
+def cut_before_lsn(probe: Probe, partitions: int, lsn: int) -> dict[int, ResumePoint]:
     """Whatever the source committed at that LSN or later follows the cut, if Kafka keeps it."""
     return align(probe, {p: _offset_of_lsn(probe, p, lsn) for p in range(partitions)})
 
@@ -49,13 +49,15 @@ def _offset_of_lsn(probe: Probe, partition: int, lsn: int) -> int:
     return first_late
 
 
-def mark_at(probe: Probe, place: Place) -> FoundMark | None:
+def mark_at(probe: Probe, place: ResumePoint) -> FoundMark | None:
     """The mark just before a place on partition 0, if Kafka keeps it."""
     is_kept = place.mark and place.offset > probe.bounds(0)[0]
     return probe.mark_from(0, place.offset - 1) if is_kept else None
 
 
-def moves(probe: Probe, applied: Mapping[int, Place], cut: Mapping[int, Place]) -> list[Move]:
+def moves(
+    probe: Probe, applied: Mapping[int, ResumePoint], cut: Mapping[int, ResumePoint]
+) -> list[Move]:
     found = []
     for partition, new in sorted(cut.items()):
         old = applied.get(partition)
@@ -63,11 +65,11 @@ def moves(probe: Probe, applied: Mapping[int, Place], cut: Mapping[int, Place]) 
             old = None
         first = probe.mark_from(partition, probe.bounds(partition)[0])
         since = first.mark.since if first else 1
-        records = _records_before(new, since) - _records_before(old or Place(0), since)
+        records = _records_before(new, since) - _records_before(old or ResumePoint(0), since)
         found.append(Move(partition, old, new, records))
     return found
 
 
-def _records_before(place: Place, since: int) -> int:
+def _records_before(place: ResumePoint, since: int) -> int:
     """Each mark takes one offset, and Kafka's commit marker the next."""
     return place.offset + 1 - 2 * (place.mark - since + 1) if place.mark else 0

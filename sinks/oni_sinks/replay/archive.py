@@ -37,7 +37,7 @@ class Statement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class Encodings:
     """What the files themselves do not say."""
 
     encoding: str | None = None

@@ -10,8 +10,8 @@ from oni_shared.sql.tokens import SqlError
 from oni_sinks.replay.archive import (
     CUT_SHORT,
     LONGEST_STATEMENT,
+    Encodings,
     Heading,
-    Reading,
     Statement,
     read_lsn,
 )
@@ -25,13 +25,13 @@ _NO_START = "the file starts with neither a header nor a txid. Remove the lines 
 _BARE_LF = re.compile(r"(?<!\r)\n")
 
 
-def heading(path: Path, reading: Reading) -> Heading:
+def heading(path: Path, reading: Encodings) -> Heading:
     for row, line, _ in _rows(path, reading):
         return Heading(read_lsn(row["commit_lsn"], line), row["status"])
     raise SqlError(1, CUT_SHORT)
 
 
-def statements(path: Path, reading: Reading) -> Iterator[Statement]:
+def statements(path: Path, reading: Encodings) -> Iterator[Statement]:
     commit_lsn = None
     for row, line, ends_in_crlf in _rows(path, reading):
         if commit_lsn not in (None, commit_lsn := row["commit_lsn"]):
@@ -43,7 +43,7 @@ def statements(path: Path, reading: Reading) -> Iterator[Statement]:
         yield Statement(sql, line, read_lsn(row["lsn"], line), row["owner"] or None, is_crlf)
 
 
-def _rows(path: Path, reading: Reading) -> Iterator[tuple[dict[str, str], int, bool]]:
+def _rows(path: Path, reading: Encodings) -> Iterator[tuple[dict[str, str], int, bool]]:
     csv.field_size_limit(LONGEST_STATEMENT)
     last = ""
 

@@ -10,7 +10,7 @@ from oni_shared.sql.tokens import SqlError
 from oni_shared.sqltext import StatementWriter
 from oni_shared.types import LARGE_OBJECTS, Family
 from oni_sinks.reading.merge import Entry
-from oni_sinks.replay.archive import Reading, Statement
+from oni_sinks.replay.archive import Encodings, Statement
 from oni_sinks.replay.source_tables import LONGEST_TEXT
 
 _HEADER = Header(1, "", 0, 0, 0)
@@ -25,7 +25,7 @@ class ArchivedEntry(Entry):
         return "{}, line {}".format(*self.place)
 
 
-def with_source_line_ends(row: RowStatement, reading: Reading) -> RowStatement:
+def with_source_line_ends(row: RowStatement, reading: Encodings) -> RowStatement:
     def mended(literals: Literals | None) -> Literals | None:
         return literals and {
             name: literal._replace(value=reading.value_in_crlf_file(literal.value, literal.line))
@@ -37,7 +37,7 @@ def with_source_line_ends(row: RowStatement, reading: Reading) -> RowStatement:
     return row._replace(before=mended(row.before), after=mended(row.after))
 
 
-def images(row: RowStatement, table: Table, reading: Reading) -> tuple[Row | None, Row | None]:
+def images(row: RowStatement, table: Table, reading: Encodings) -> tuple[Row | None, Row | None]:
     """Each holds the key, and so names one row."""
     try:
         before, after = row.images(table, reading.of_source)

@@ -18,7 +18,7 @@ from oni_shared.errors import OniError
 from oni_shared.sql.tokens import SqlError
 from oni_shared.text_files import blocks_of, is_plainly_utf8
 from oni_sinks.replay import csv_format, json_format, sql_format
-from oni_sinks.replay.archive import ArchiveError, Heading, Reading, Statement
+from oni_sinks.replay.archive import ArchiveError, Encodings, Heading, Statement
 from oni_sinks.replay.holes import Expected, Hole, transaction_id
 
 log = logging.getLogger(__name__)
@@ -33,8 +33,8 @@ _STATUSES = ("complete", "no_begin", "no_commit", "fragment")
 
 
 class _Format(NamedTuple):
-    heading: Callable[[Path, Reading], Heading]
-    statements: Callable[[Path, Reading], Iterator[Statement]]
+    heading: Callable[[Path, Encodings], Heading]
+    statements: Callable[[Path, Encodings], Iterator[Statement]]
 
 
 # The best first: JSON names owners and survives a copy, and only CSV has no count of its records.
@@ -65,8 +65,8 @@ class Archived(NamedTuple):
         return next(iter(self.files.values()))
 
 
-class Folder:
-    def __init__(self, path: Path, reading: Reading) -> None:
+class ReplayFolder:
+    def __init__(self, path: Path, reading: Encodings) -> None:
         self.path = path
         self.schemas = ArchiveSchemas.read(path)
         self.incomplete = 0
@@ -125,7 +125,7 @@ class Folder:
             size = sum(row[5] for row in parts)
             yield Archived(id_, int(lsn or "0", 16), stamp, txid == _SYNTHETIC_TXID, size, paths)
 
-    def reading(self, commit_lsn: int) -> Reading:
+    def reading(self, commit_lsn: int) -> Encodings:
         """Files from before the hidden folder's first entry are the Log Ripper's."""
         for from_lsn, encoding in reversed(self._encodings):
             if from_lsn <= commit_lsn:
@@ -201,7 +201,7 @@ def _format(path: Path) -> _Format:
 
 
 def _statements(
-    path: Path, reading: Reading, written: Written | None
+    path: Path, reading: Encodings, written: Written | None
 ) -> Iterator[tuple[Path, Statement]]:
     """Held to what the journal says of the file, which may have been saved again since."""
     records = returns = 0
@@ -218,7 +218,7 @@ def _statements(
         raise ArchiveError(path, 1, "its values have lost their CRs. Copy it again, as binary")
 
 
-def _refuse_utf8(path: Path, reading: Reading) -> None:
+def _refuse_utf8(path: Path, reading: Encodings) -> None:
     """An editor or a spreadsheet may have saved it so. An encoding that was given is obeyed."""
     if reading.encoding or reading.recorded in (None, "utf-8") or path.suffix.lower() == ".json":
         return

@@ -10,8 +10,8 @@ from oni_shared.sql.tokens import SqlError
 from oni_sinks.replay.archive import (
     CUT_SHORT,
     LONGEST_STATEMENT,
+    Encodings,
     Heading,
-    Reading,
     Statement,
     read_lsn,
 )
@@ -22,7 +22,7 @@ _DECODER = json.JSONDecoder()
 _RECORD = "records[]"
 
 
-def heading(path: Path, reading: Reading) -> Heading:
+def heading(path: Path, reading: Encodings) -> Heading:
     found: dict[str, Any] = {}
     for name, value, line in _members(path, reading):
         if name in Heading._fields:
@@ -32,7 +32,7 @@ def heading(path: Path, reading: Reading) -> Heading:
     raise SqlError(1, "the transaction has no commit_lsn or no status. Use the original file")
 
 
-def statements(path: Path, reading: Reading) -> Iterator[Statement]:
+def statements(path: Path, reading: Encodings) -> Iterator[Statement]:
     count, promise = 0, None
     for name, value, line in _members(path, reading):
         if name == "record_count":
@@ -47,7 +47,7 @@ def statements(path: Path, reading: Reading) -> Iterator[Statement]:
         raise SqlError(promise[1], f"record_count is {promise[0]}, but the file holds {count}")
 
 
-def _text(text: str, reading: Reading, line: int) -> str:
+def _text(text: str, reading: Encodings, line: int) -> str:
     """The Log Ripper writes each of the source's bytes as one character."""
     if text.isascii():
         return text
@@ -63,7 +63,7 @@ def _text(text: str, reading: Reading, line: int) -> str:
         ) from None
 
 
-def _members(path: Path, reading: Reading) -> Iterator[tuple[str, Any, int]]:
+def _members(path: Path, reading: Encodings) -> Iterator[tuple[str, Any, int]]:
     """The transaction's fields, and each of its records, with their lines."""
     with reading.open(path, "utf-8") as file:
         stream = _Stream(file)

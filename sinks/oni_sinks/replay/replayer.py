@@ -15,9 +15,9 @@ from oni_sinks.drivers.base import Target, TargetError
 from oni_sinks.intake.intake import Intake
 from oni_sinks.intake.tables import Tables
 from oni_sinks.replay import alter
-from oni_sinks.replay.archive import Reading, Statement
+from oni_sinks.replay.archive import Encodings, Statement
 from oni_sinks.replay.entries import Entries, images, with_source_line_ends
-from oni_sinks.replay.folder import Archived, Folder, located
+from oni_sinks.replay.folder import Archived, ReplayFolder, located
 from oni_sinks.replay.holes import Hole
 from oni_sinks.replay.progress import Progress
 from oni_sinks.replay.source_tables import SourceTables
@@ -39,7 +39,12 @@ class Tally:
 
 class Replayer:
     def __init__(
-        self, target: Target, group: str, folder: Folder, schema: Schema, takes_late: bool = False
+        self,
+        target: Target,
+        group: str,
+        folder: ReplayFolder,
+        schema: Schema,
+        takes_late: bool = False,
     ) -> None:
         """The target is connected, and its configuration has no Kafka section."""
         self.tally = Tally()
@@ -153,7 +158,7 @@ class Replayer:
         return count
 
     def _add_row(
-        self, seq: int, archived: Archived, path: Path, statement: Statement, reading: Reading
+        self, seq: int, archived: Archived, path: Path, statement: Statement, reading: Encodings
     ) -> bool:
         entries = self._entries
         row = read_row_statement(tokenize(statement.sql))

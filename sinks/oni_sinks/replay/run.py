@@ -9,8 +9,8 @@ from oni_shared.errors import OniError
 from oni_shared.sql.ddl import Schema, read_ddl
 from oni_shared.text_files import NAME_THE_ENCODING, decoded
 from oni_sinks.drivers.base import Target, TargetError
-from oni_sinks.replay.archive import Reading
-from oni_sinks.replay.folder import Folder
+from oni_sinks.replay.archive import Encodings
+from oni_sinks.replay.folder import ReplayFolder
 from oni_sinks.replay.replayer import Replayer
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ def replay_folder(
     target: Target,
     group: str,
     path: Path,
-    reading: Reading,
+    reading: Encodings,
     ddl: Sequence[Path] = (),
     ansi: bool = False,
     takes_late: bool = False,
@@ -30,7 +30,7 @@ def replay_folder(
     schema = _read_schema(ddl, reading, ansi)
     if target.config.sink.on_error != "stop":
         log.warning("sink.on_error does not apply to a replay, which stops at the first error.")
-    with closing(Folder(path, reading)) as folder, closing(target):
+    with closing(ReplayFolder(path, reading)) as folder, closing(target):
         folder.scan()
         try:
             target.connect()
@@ -47,7 +47,7 @@ def replay_folder(
     )
 
 
-def _read_schema(paths: Sequence[Path], reading: Reading, ansi: bool) -> Schema:
+def _read_schema(paths: Sequence[Path], reading: Encodings, ansi: bool) -> Schema:
     schema = Schema(ansi=ansi)
     for path in paths:
         text = decoded(path.read_bytes(), path, reading.encoding or "utf-8", NAME_THE_ENCODING)

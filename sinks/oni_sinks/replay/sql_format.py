@@ -10,8 +10,8 @@ from oni_shared.sql.tokens import SqlError
 from oni_sinks.replay.archive import (
     CUT_SHORT,
     LONGEST_STATEMENT,
+    Encodings,
     Heading,
-    Reading,
     Statement,
     read_lsn,
 )
@@ -25,14 +25,14 @@ _BRACKET = re.compile(r"(begin|commit)(?:\s+work)?\s*;", re.IGNORECASE)
 _LONGEST_HEADER = 8192
 
 
-def heading(path: Path, reading: Reading) -> Heading:
+def heading(path: Path, reading: Encodings) -> Heading:
     fields = _header(_opening(path, reading))
     if "commit lsn" not in fields:
         raise SqlError(1, "the header has no `-- Commit LSN:` line. Use the original file")
     return Heading(read_lsn(*fields["commit lsn"]), fields.get("status", ("complete",))[0])
 
 
-def statements(path: Path, reading: Reading) -> Iterator[Statement]:
+def statements(path: Path, reading: Encodings) -> Iterator[Statement]:
     opening = _opening(path, reading)
     is_crlf = opening[0].endswith("\r")
     promised, promise_line = _header(opening).get("records", ("", 1))
@@ -64,7 +64,7 @@ def statements(path: Path, reading: Reading) -> Iterator[Statement]:
         )
 
 
-def _opening(path: Path, reading: Reading) -> list[str]:
+def _opening(path: Path, reading: Encodings) -> list[str]:
     with reading.open(path) as file:
         return file.read(_LONGEST_HEADER).split("\n")
 

@@ -6,7 +6,7 @@ from typing import Any
 from oni_sinks.dialects.layout import NO_FOREIGN_KEYS
 from oni_sinks.drivers import catalog
 from oni_sinks.drivers.base import Fault, Target, TargetError
-from oni_sinks.reading.merge import Place
+from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.state.ledger import Fields, Ledger, ledger_table
 
 TABLE = ledger_table(
@@ -30,11 +30,11 @@ class FencedError(Exception):
     """The checkpoint names another owner for one of our partitions. The text says how so."""
 
 
-def place_of(row: Mapping[str, Any]) -> Place:
-    return Place(row["next_offset"], row["last_mark"], row["stream_id"] or "")
+def place_of(row: Mapping[str, Any]) -> ResumePoint:
+    return ResumePoint(row["next_offset"], row["last_mark"], row["stream_id"] or "")
 
 
-def _fields(place: Place) -> dict[str, Any]:
+def _fields(place: ResumePoint) -> dict[str, Any]:
     return {"next_offset": place.offset, "last_mark": place.mark, "stream_id": place.stream or None}
 
 
@@ -46,7 +46,7 @@ class Checkpoint:
     ) -> None:
         self.ledger = Ledger(target, TABLE, group, topic)
         self._target = target
-        self._places: dict[int, Place] = {}
+        self._places: dict[int, ResumePoint] = {}
         """Where this process has left them."""
         self._has_key = False
         self.partitions = sorted(partitions)
@@ -86,7 +86,7 @@ class Checkpoint:
         fields = {p: {n: v for n, v in row.items() if n not in kept} for p, row in rows.items()}
         self.ledger.update([(new, {"partition_id": p}) for p, new in fields.items()])
 
-    def move(self, places: Mapping[int, Place]) -> int:
+    def move(self, places: Mapping[int, ResumePoint]) -> int:
         """Moves every partition and fences its owner. Returns the furthest mark applied."""
         self._raise_owners(sorted(places))
         stream = places[0].stream
@@ -103,7 +103,7 @@ class Checkpoint:
         """Opens each transaction. Its row locks make a successor's claim wait for the outcome."""
         self._update_owned({p: {"owner_number": owner} for p, owner in self._owners.items()})
 
-    def load(self) -> dict[int, Place]:
+    def load(self) -> dict[int, ResumePoint]:
         rows = self.rows()
         owned = [rows[partition] for partition in self.partitions]
         self.converge_until = max((row["converge_until"] for row in owned), default=0)
@@ -111,7 +111,7 @@ class Checkpoint:
         self._places = {row["partition_id"]: place_of(row) for row in owned}
         return dict(self._places)
 
-    def save(self, places: Mapping[int, Place], source_time: int | None) -> None:
+    def save(self, places: Mapping[int, ResumePoint], source_time: int | None) -> None:
         # A mark after a move, or an export's, has no time: the target keeps its later changes.
         time = {} if source_time is None else {"source_time": source_time}
         self._update_owned({p: _fields(place) | time for p, place in sorted(places.items())})
@@ -184,7 +184,7 @@ class Checkpoint:
         self._lock(partitions)
         rows = self.rows()
         owners = {p: rows[p]["owner_number"] + 1 if p in rows else 1 for p in partitions}
-        start = _fields(Place(0)) | _NO_GAP | {"converge_until": 0, "owner_number": 0}
+        start = _fields(ResumePoint(0)) | _NO_GAP | {"converge_until": 0, "owner_number": 0}
         new = [{"partition_id": p} | start for p in partitions if p not in rows]
         self.ledger.insert(new, may_race=True)
         self.ledger.update([({"owner_number": n}, {"partition_id": p}) for p, n in owners.items()])

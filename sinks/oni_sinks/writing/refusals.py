@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from oni_shared.errors import DataError
 from oni_shared.record import Row
-from oni_sinks.planning.changes import Change, Manner
+from oni_sinks.planning.changes import Manner, RowChange
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch, Series
 
@@ -31,7 +31,7 @@ def named(entry: Any) -> str:
     return f"the {entry.body['op']} of {entry.body['owner']}.{entry.body['table']}, {entry}"
 
 
-def with_key(change: Change, reason: str) -> str:
+def with_key(change: RowChange, reason: str) -> str:
     rows = (row for row in (change.before, change.after) if row and change.table.key)
     keys = dict.fromkeys(_key_text(change.table, row) for row in rows)
     return f"row {' to '.join(keys)}: {reason}" if keys else reason
@@ -54,7 +54,7 @@ def _key_text(table: TableRules, row: Row) -> str:
 
 
 class Refusal(NamedTuple):
-    change: Change
+    change: RowChange
     reason: str | None
     """None for a change that only goes with the one at fault."""
 
@@ -73,7 +73,7 @@ class Shelf:
         """Whether a row's key waits for a change before `seq`. None if no key of the table does."""
         return None
 
-    def owed(self, changes: Iterable[Change]) -> list[Change]:
+    def owed(self, changes: Iterable[RowChange]) -> list[RowChange]:
         """The changes that would have written the keyless rows which these go on to change."""
         return []
 
@@ -83,5 +83,5 @@ class Shelf:
         """Of one source transaction, which may go whole. Returns what to log at the commit."""
         raise NotImplementedError
 
-    def note_applied(self, changes: Series[Change], scratch: Scratch) -> None:
+    def note_applied(self, changes: Series[RowChange], scratch: Scratch) -> None:
         pass

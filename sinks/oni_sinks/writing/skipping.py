@@ -7,7 +7,7 @@ a key shift would leave rows under each other's keys.
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from oni_sinks.planning.changes import STRICT, Change
+from oni_sinks.planning.changes import STRICT, RowChange
 from oni_sinks.planning.scratch import Scratch, Series
 from oni_sinks.writing.attempt import Failure
 from oni_sinks.writing.refusals import Refusal
@@ -47,7 +47,7 @@ def _after_sound_start(writer: Writer, run: Run, group: list[Refusal]) -> list[R
 
 
 def _groups(
-    changes: Series[Change], starts: Iterable[int], scratch: Scratch
+    changes: Series[RowChange], starts: Iterable[int], scratch: Scratch
 ) -> Iterator[list[int]]:
     latest, earlier = scratch.mapping(), scratch.mapping()
     for n, change in enumerate(changes):
@@ -69,5 +69,5 @@ def _groups(
             yield sorted(group)
 
 
-def _keys(change: Change) -> list[tuple[Any, ...]]:
+def _keys(change: RowChange) -> list[tuple[Any, ...]]:
     return [(change.table.name, key) for key in change.keys] if change.table.key else []

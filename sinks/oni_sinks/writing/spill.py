@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any
 
 from oni_shared.errors import OniError
-from oni_sinks.planning.changes import Change
+from oni_sinks.planning.changes import RowChange
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch
 
@@ -127,19 +127,19 @@ class ChangeSeries:
         self._stored = scratch.series()
         self._tables: dict[str, TableRules] = {}
 
-    def append(self, change: Change) -> None:
+    def append(self, change: RowChange) -> None:
         name = change.table.source.full_name
         self._tables[name] = change.table
         self._stored.append((name, *change[1:]))
 
-    def __getitem__(self, place: int) -> Change:
+    def __getitem__(self, place: int) -> RowChange:
         return self._change(self._stored[place])
 
-    def __iter__(self) -> Iterator[Change]:
+    def __iter__(self) -> Iterator[RowChange]:
         return map(self._change, self._stored)
 
     def __len__(self) -> int:
         return len(self._stored)
 
-    def _change(self, stored: tuple[Any, ...]) -> Change:
-        return Change(self._tables[stored[0]], *stored[1:])
+    def _change(self, stored: tuple[Any, ...]) -> RowChange:
+        return RowChange(self._tables[stored[0]], *stored[1:])

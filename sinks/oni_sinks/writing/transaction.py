@@ -13,7 +13,7 @@ from operator import attrgetter
 
 from oni_shared.errors import DataError
 from oni_sinks.drivers.base import Fault, Target, TargetError
-from oni_sinks.planning.changes import Change, Manner
+from oni_sinks.planning.changes import Manner, RowChange
 from oni_sinks.planning.scratch import Scratch, Series
 from oni_sinks.writing.attempt import Failure
 from oni_sinks.writing.refusals import (
@@ -72,13 +72,13 @@ class TargetTransaction:
         self.is_open = True
         self._prove_footing()
 
-    def write_as_one(self, changes: Sequence[Change], manner: Manner) -> None:
+    def write_as_one(self, changes: Sequence[RowChange], manner: Manner) -> None:
         """Source transactions that stand or fall together."""
         if changes:
             self._has_rows = True
             self._write_one(list(changes), manner, _MEMORY)
 
-    def write(self, changes: Sequence[Change], manner: Manner, unfinished: int = 0) -> None:
+    def write(self, changes: Sequence[RowChange], manner: Manner, unfinished: int = 0) -> None:
         """`unfinished` is the source transaction of which more is to come, if there is one."""
         if not changes:
             return
@@ -96,7 +96,7 @@ class TargetTransaction:
             self._unfinished = _Unfinished(unfinished, manner)
             self._write_part(self._unfinished, changes[start:])
 
-    def finish(self, last_part: Sequence[Change] = ()) -> None:
+    def finish(self, last_part: Sequence[RowChange] = ()) -> None:
         """The unfinished source transaction, if there is one, has no more changes than these."""
         if (begun := self._unfinished) is None:
             return
@@ -147,7 +147,7 @@ class TargetTransaction:
             self._unfinished.waiting[0].close()
         self._unfinished = None
 
-    def _write_whole(self, changes: Sequence[Change], manner: Manner) -> None:
+    def _write_whole(self, changes: Sequence[RowChange], manner: Manner) -> None:
         if not changes:
             return
         changes, first, last = list(changes), changes[0].seq, changes[-1].seq
@@ -160,7 +160,7 @@ class TargetTransaction:
             self._write_whole(changes[:half], manner)
             self._write_whole(changes[half:], manner)
 
-    def _write_part(self, begun: _Unfinished, changes: Sequence[Change]) -> None:
+    def _write_part(self, begun: _Unfinished, changes: Sequence[RowChange]) -> None:
         if begun.seq in self._condemned:
             self._set_aside_condemned(list(changes), begun.manner, _MEMORY)
             return
@@ -175,7 +175,7 @@ class TargetTransaction:
 
     def _write_one(
         self,
-        changes: Series[Change],
+        changes: Series[RowChange],
         manner: Manner,
         scratch: Scratch,
         is_partly_written: bool = False,
@@ -210,7 +210,7 @@ class TargetTransaction:
         return None
 
     def _set_aside_condemned(
-        self, changes: Series[Change], manner: Manner, scratch: Scratch
+        self, changes: Series[RowChange], manner: Manner, scratch: Scratch
     ) -> None:
         for some in scratch.slices(changes):
             index, reason = self._condemned[some[0].seq]

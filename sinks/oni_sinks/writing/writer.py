@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oni_shared.record import Row
 from oni_sinks.drivers.base import Fault, Target, TargetError
-from oni_sinks.planning.changes import STRICT, Change, Checks, Manner
+from oni_sinks.planning.changes import STRICT, Checks, Manner, RowChange
 from oni_sinks.planning.planner import Circumstances, SharedKeyError, plan_in_order, plan_net
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch, Series
@@ -21,7 +21,7 @@ from oni_sinks.writing.suspension import Suspension
 
 
 class Run(NamedTuple):
-    changes: Series[Change]
+    changes: Series[RowChange]
     manner: Manner
     scratch: Scratch
     tables: set[TableRules]
@@ -45,7 +45,7 @@ class Writer:
         self._sends_statements = target.config.sink.apply == "statements"
         self._rows_target = for_rows(target)
 
-    def run_of(self, changes: Series[Change], manner: Manner, scratch: Scratch) -> Run:
+    def run_of(self, changes: Series[RowChange], manner: Manner, scratch: Scratch) -> Run:
         tables, seq = set(map(itemgetter(0), changes)), changes[0].seq
         if not self._shelf.has_earlier(seq):
             return Run(changes, manner, scratch, tables, {}, self._shelf.count > 0)
@@ -127,7 +127,7 @@ class Writer:
         return failures
 
 
-def _must_wait(run: Run, change: Change) -> bool:
+def _must_wait(run: Run, change: RowChange) -> bool:
     """Where the target would not refuse a state that the source never committed."""
     table, before, after = change[:3]
     if any(key.action(after is None) for key in table.released(before, after)):

@@ -5,21 +5,13 @@ from threading import Event
 
 import pytest
 
-from oni_producer.archives.output import ArchiveOutput
-from oni_producer.archives.state import read_state
-from oni_producer.fanout import FanOut
+from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.position import CatalogNotes, Commit, Load, Position, SessionId
+from oni_producer.outputs.archives.output import ArchiveOutput
+from oni_producer.outputs.archives.state import read_state
+from oni_producer.outputs.fanout import FanOut
 from oni_producer.pipeline import produce
 from oni_producer.sources import open_source
-from oni_producer.transaction import (
-    Change,
-    Commit,
-    Load,
-    Notes,
-    Position,
-    Progress,
-    SessionId,
-    Transaction,
-)
 from oni_shared.config import Config
 from oni_shared.errors import DataError
 from oni_shared.record import Op
@@ -109,7 +101,7 @@ def beside(capture, people, folder):
 
 
 def test_opaque_parts_survive_and_the_load_is_kafkas(beside, folder):
-    notes = Notes({"informix.t": (100, 7)}, SessionId("ol", 3, 4))
+    notes = CatalogNotes({"informix.t": (100, 7)}, SessionId("ol", 3, 4))
     archived_at = Position(20, 30, Commit(20, 30, 5, 6), notes, Load("old", ("a",), cuts={"a": 1}))
     with beside(Recording(Position(1, 1))) as (output, _):
         output.write(Progress(archived_at, None, idle=True))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from oni_producer.archives import formats
+from oni_producer.outputs.archives import formats
 from oni_shared.archive_schemas import ArchiveSchemas
 from oni_shared.errors import ConfigError, DataError
 from tests.support import cdc_records as records

@@ -9,8 +9,8 @@ from threading import Event
 import pytest
 import yaml
 
-from oni_producer.archives import output as archive_output
-from oni_producer.archives.output import ArchiveOutput
+from oni_producer.outputs.archives import output as archive_output
+from oni_producer.outputs.archives.output import ArchiveOutput
 from oni_producer.pipeline import produce
 from oni_producer.preflight import check
 from oni_producer.sources import open_source

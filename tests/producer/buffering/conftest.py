@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from oni_producer.buffering import files
+from oni_producer.outputs.buffer import files
 from tests.producer.buffering.rig import Rig
 
 

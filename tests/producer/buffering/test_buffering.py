@@ -7,20 +7,12 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from oni_producer.buffering.codec import Codec
-from oni_producer.buffering.frames import reader_of
-from oni_producer.buffering.output import State, Status
-from oni_producer.output import OutputInterruptedError
-from oni_producer.transaction import (
-    Change,
-    Commit,
-    Load,
-    Notes,
-    Position,
-    Progress,
-    SessionId,
-    Transaction,
-)
+from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.position import CatalogNotes, Commit, Load, Position, SessionId
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.outputs.buffer.codec import Codec
+from oni_producer.outputs.buffer.frames import reader_of
+from oni_producer.outputs.buffer.output import BufferStatus, State
 from oni_shared.errors import DataError, OniError
 from oni_shared.record import Op
 from tests.producer.buffering.rig import TABLE, at, logged, rows_of
@@ -46,7 +38,7 @@ def test_the_healthy_path_neither_decodes_nor_stores(rig):
     rig.kafka.write = (passed := []).append
     rig.write(event := replace(logged(1), changes=None))
     assert passed[0] is event
-    assert (rig.output.status, rig.files()) == (Status(State.ONLINE, 0, 0), [])
+    assert (rig.output.status, rig.files()) == (BufferStatus(State.ONLINE, 0, 0), [])
 
 
 def test_memory_fills_before_the_disk_and_both_drain_in_order(rig):
@@ -64,11 +56,11 @@ def test_memory_fills_before_the_disk_and_both_drain_in_order(rig):
     rig.write(logged(43))
     rig.output.flush()
     assert rig.kafka.rows == rows_of(*MANY, huge, last, logged(43))
-    assert (rig.output.status, rig.files()) == (Status(State.ONLINE, 0, 0), [])
+    assert (rig.output.status, rig.files()) == (BufferStatus(State.ONLINE, 0, 0), [])
 
 
 def test_every_field_survives():
-    notes = Notes({"informix.t": (1, 2**62)}, SessionId("server", 3, 4))
+    notes = CatalogNotes({"informix.t": (1, 2**62)}, SessionId("server", 3, 4))
     load = Load("group", ("a", "b"), True, "token", 5, 6, {"a": 7})
     before = Position(1, 2**62, Commit(1, 2, 3, 4), notes, load, True)
     row = {"id": 0.1, "text": "a\nb\r\u2028\x00é", "null": None}
@@ -205,7 +197,9 @@ def test_a_disk_that_refuses_writes_suspends_capture_until_it_has_room(rig, capl
     [("flush", True, 0, 3), ("drain", True, 3, 3), ("drain", False, 0, 3), ("abandon", True, 0, 0)],
 )
 def test_shutdown(rig, caplog, monkeypatch, mode, is_up, published, resumes_at):
-    monkeypatch.setattr("oni_producer.buffering.output._LAST_PROBE_SECONDS", 30 if is_up else 0.05)
+    monkeypatch.setattr(
+        "oni_producer.outputs.buffer.output._LAST_PROBE_SECONDS", 30 if is_up else 0.05
+    )
     rig.settings |= {"on_shutdown": mode, "target_check_seconds": 3600}
     rig.go_down()
     rig.write(*MANY[:3])

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from oni_producer.buffering import files
-from oni_producer.output import OutputInterruptedError
-from oni_producer.transaction import Progress
+from oni_producer.model.events import Progress
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.outputs.buffer import files
 from oni_shared.errors import ConfigError, OniError
 from tests.producer.buffering.rig import at, logged, rows_of
 

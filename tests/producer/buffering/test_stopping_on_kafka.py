@@ -5,10 +5,10 @@ from threading import Event
 
 import pytest
 
-from oni_producer.buffering.output import BufferedOutput, kafka_output
-from oni_producer.kafka.output import KafkaOutput
-from oni_producer.kafka.writer import Writer
-from oni_producer.output import OutputInterruptedError
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.outputs.buffer.output import BufferedOutput, kafka_output
+from oni_producer.outputs.kafka.output import KafkaOutput
+from oni_producer.outputs.kafka.writer import Writer
 from oni_producer.pipeline import produce
 from oni_producer.sources import open_source
 from oni_shared.config import Config

@@ -4,10 +4,11 @@ from contextlib import closing
 
 from oni_producer.cdc.assembly import Assembler
 from oni_producer.cdc.buffer import BufferPool
-from oni_producer.cdc.catalog import CatalogTable
 from oni_producer.cdc.changes import ChangeDecoder
-from oni_producer.selection import select_tables
-from oni_producer.transaction import Position, Transaction
+from oni_producer.model.catalog import CatalogTable
+from oni_producer.model.events import Transaction
+from oni_producer.model.position import Position
+from oni_producer.model.selection import select_tables
 from oni_shared.config.source import SourceConfig
 
 START = Position(0, 0)

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oni_producer.cdc.buffer import BufferPool
-from oni_producer.transaction import Position, Progress, Transaction
+from oni_producer.model.events import Progress, Transaction
+from oni_producer.model.position import Position
 from oni_shared.errors import DataError, OniError
 from oni_shared.record import Op
 from tests.producer.cdc.reading import (

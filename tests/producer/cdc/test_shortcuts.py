@@ -5,9 +5,9 @@ import random
 import pytest
 
 from oni_producer.cdc.rows import RowDecoder
-from oni_producer.kafka.placement import Placement
-from oni_producer.kafka.records import Batch, RecordEncoder
-from oni_producer.transaction import Change
+from oni_producer.model.events import Change
+from oni_producer.outputs.kafka.placement import Placement
+from oni_producer.outputs.kafka.records import Batch, RecordEncoder
 from oni_shared import generated
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.envelope import encoder

@@ -9,14 +9,16 @@ from pathlib import Path
 import pytest
 
 from oni_producer import pipeline
-from oni_producer.daemon import alerts, channels
+from oni_producer.daemon import alerts
 from oni_producer.daemon.alerts import Alerter
 from oni_producer.daemon.observed import ObservedOutput
-from oni_producer.daemon.supervisor import Supervisor
 from oni_producer.informix.log import PAGE, LogicalLog, start_of
-from oni_producer.output import OutputInterruptedError
+from oni_producer.model.events import Transaction
+from oni_producer.model.position import Position
+from oni_producer.model.source import OutputInterruptedError
 from oni_producer.sources import open_source
-from oni_producer.transaction import Position, Transaction
+from oni_producer.watching import channels
+from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config import Config
 from oni_shared.config.model import AlertingConfig
 from tests.support.capture import Capture

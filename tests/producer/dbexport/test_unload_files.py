@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from oni_producer.cdc.values import VARIABLE_KINDS, struct_format, value_decoder
-from oni_producer.dbexport.export import Export
+from oni_producer.sources.dbexport.export import Export
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import OniError
 from oni_shared.types import parse_type

@@ -1,6 +1,6 @@
 from oni_producer.informix.catalog import read_catalog
-from oni_producer.informix.fetching import captured_columns
-from oni_producer.selection import select_tables
+from oni_producer.informix.database import captured_columns
+from oni_producer.model.selection import select_tables
 from oni_shared.types import parse_type
 from tests.support import random_values
 

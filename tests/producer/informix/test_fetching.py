@@ -6,10 +6,11 @@ from contextlib import closing
 import pytest
 
 from oni_producer.informix.catalog import read_catalog
-from oni_producer.informix.fetching import Completer
-from oni_producer.output import OutputInterruptedError
-from oni_producer.selection import select_tables
-from oni_producer.transaction import Change, Position, Transaction
+from oni_producer.model.events import Change, Transaction
+from oni_producer.model.position import Position
+from oni_producer.model.selection import select_tables
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.stages.large_objects import LargeObjects
 from oni_shared.errors import DataError
 from oni_shared.informix.errors import ConnectionLostError, InformixError
 from oni_shared.record import Op
@@ -26,7 +27,7 @@ def completed(informix, *images, entry=(), connect=None, **source):
     changes = [Change(Op.UPDATE, table, 0x10, before, after) for before, after in images]
     here = Position(0, 0)
     transaction = Transaction(1, 0, 0, 0, 1, 2, len(changes), changes.__iter__, here, here)
-    with closing(Completer(connect or informix.connect, catalog, selected, config)) as completer:
+    with closing(LargeObjects(connect or informix.connect, catalog, selected, config)) as completer:
         return list(completer.complete(transaction).changes())
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from oni_producer.informix.database import SourceDatabase
+from oni_producer.model.events import Transaction
 from oni_producer.sources.capture import CaptureSource
-from oni_producer.transaction import Transaction
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError, OniError
 from tests.support.following import insert, with_table

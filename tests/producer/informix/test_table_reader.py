@@ -7,10 +7,10 @@ import pytest
 
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.query_text import comparison
-from oni_producer.informix.source import InformixSource
-from oni_producer.informix.table_reader import TableReader
 from oni_producer.load.rows import NotNowError
-from oni_producer.transaction import Transaction
+from oni_producer.load.table_reader import TableReader
+from oni_producer.model.events import Transaction
+from oni_producer.sources.live import InformixSource
 from oni_shared.errors import DataError
 from oni_shared.informix.connection import Connection, InformixError
 from oni_shared.schema import Column, Table

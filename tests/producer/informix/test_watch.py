@@ -2,7 +2,7 @@ import pytest
 
 from oni_producer.informix.catalog import read_catalog
 from oni_producer.informix.watch import check_unchanged, fingerprints
-from oni_producer.selection import select_tables
+from oni_producer.model.selection import select_tables
 from oni_shared.errors import OniError
 from oni_shared.schema import Table
 

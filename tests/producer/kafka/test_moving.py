@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Consumer
 
-from oni_producer.kafka.moving import move_tables
+from oni_producer.outputs.kafka.moving import move_tables
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import ConfigError, OniError
 from tests.producer.kafka.stream import ITEMS, ORDERS

@@ -1,7 +1,7 @@
 import pytest
 
-from oni_producer.kafka.checkpoint import TableEntry
-from oni_producer.kafka.placement import Placement
+from oni_producer.outputs.kafka.checkpoint import TableEntry
+from oni_producer.outputs.kafka.placement import Placement
 from oni_shared.errors import ConfigError
 from tests.producer.kafka.stream import ITEMS, ORDERS, table
 from tests.support.topics import partition_of

@@ -4,7 +4,7 @@ import time
 import pytest
 from confluent_kafka import Producer
 
-from oni_producer.kafka.records import BATCH_BYTES
+from oni_producer.outputs.kafka.records import BATCH_BYTES
 from oni_shared.errors import DataError, OniError
 from tests.producer.kafka.stream import ITEMS, ORDERS, Stream, table
 from tests.support.topics import partition_of

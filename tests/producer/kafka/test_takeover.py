@@ -5,7 +5,7 @@ import time
 import pytest
 from confluent_kafka import KafkaError, Producer
 
-from oni_producer.kafka.writer import Writer
+from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.errors import OniError
 from tests.producer.kafka.stream import ScriptedSource
 

@@ -8,12 +8,13 @@ from unittest.mock import Mock
 
 import pytest
 
-from oni_producer.fanout import FanOut
-from oni_producer.informix import live_rows
 from oni_producer.informix.database import SourceDatabase
+from oni_producer.load import live_rows
 from oni_producer.load import source as load_source
-from oni_producer.output import OutputInterruptedError
-from oni_producer.transaction import Position, Transaction
+from oni_producer.model.events import Transaction
+from oni_producer.model.position import Position
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.outputs.fanout import FanOut
 from oni_shared.errors import OniError
 from oni_shared.informix.errors import InformixError
 from tests.standin import Standin

@@ -4,8 +4,9 @@ import struct
 
 import pytest
 
+from oni_producer.model.events import Progress
+from oni_producer.model.position import Position
 from oni_producer.sources import open_source
-from oni_producer.transaction import Position, Progress
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError, DataError
 from tests.producer.cdc.reading import START, decoded, ids, new_rows, transactions

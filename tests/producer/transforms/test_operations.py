@@ -4,7 +4,7 @@ from base64 import b64encode
 import pytest
 from pydantic import ValidationError
 
-from oni_producer.transforms import Transforms
+from oni_producer.stages.transforms import Transforms
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError, DataError
 from oni_shared.schema import Column, Table

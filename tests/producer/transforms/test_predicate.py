@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oni_producer.transforms.predicate import parse_predicate
+from oni_producer.stages.transforms.predicate import parse_predicate
 from oni_shared.schema import Column, Table
 from oni_shared.sql.tokens import SqlError
 from oni_shared.types import parse_type

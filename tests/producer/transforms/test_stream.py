@@ -7,9 +7,10 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from oni_producer.model.events import Change, Completeness, Transaction
+from oni_producer.model.position import Position
 from oni_producer.sources import open_source
-from oni_producer.transaction import Change, Position, Status, Transaction
-from oni_producer.transforms import TransformedSource, Transforms
+from oni_producer.stages.transforms import TransformedSource, Transforms
 from oni_shared.config.source import SourceConfig
 from oni_shared.record import Op
 from oni_shared.schema import Column, Table
@@ -72,7 +73,7 @@ def test_loads_and_incomplete_transactions_are_transformed_and_keep_the_rest():
         Change(Op.READ, table, 0, None, {"v": 7}, {"n": 1}),
     ]
     transaction = Transaction.made_of(changes, Position(1, 1), Position(1, 2), "g")
-    transaction.status = Status.NO_COMMIT
+    transaction.status = Completeness.NO_COMMIT
     inner = SimpleNamespace(
         database="d",
         identity="i",
@@ -85,7 +86,7 @@ def test_loads_and_incomplete_transactions_are_transformed_and_keep_the_rest():
     source = TransformedSource(inner, Transforms(entries))
 
     [event] = source.read(Position(1, 1))
-    assert (event.status, event.load, event.is_logged) == (Status.NO_COMMIT, "g", False)
+    assert (event.status, event.load, event.is_logged) == (Completeness.NO_COMMIT, "g", False)
     assert list(event.changes()) == [
         Change(Op.LOAD_BEGIN, source.tables[0], 0, None, None, {"group": "g"}),
         Change(Op.READ, source.tables[0], 0, None, {"w": None}, {"n": 1}),

@@ -10,12 +10,12 @@ import click
 from confluent_kafka import KafkaException
 
 from oni_producer import preflight
-from oni_producer.archives.settings import archive_folders, uses_kafka
-from oni_producer.dbexport.tables import has_server
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.kafka.topics import missing_topics
+from oni_producer.outputs.archives.settings import archive_folders, uses_kafka
+from oni_producer.outputs.kafka.topics import missing_topics
 from oni_producer.sources import open_source
-from oni_producer.transforms import Transforms
+from oni_producer.sources.dbexport.tables import has_server
+from oni_producer.stages.transforms import Transforms
 from oni_shared.config import Config, load_config
 from oni_shared.config.source import SourceConfig
 from oni_shared.config.target import DATABASE_MODES, SqliteConfig

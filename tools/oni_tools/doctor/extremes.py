@@ -42,7 +42,7 @@ ROWS_PER_VALUE = 10
 """A row's number, divided by this, is its value's place in its trial."""
 
 
-class Change(NamedTuple):
+class TrialChange(NamedTuple):
     table: Table
     before: Row | None
     after: Row | None
@@ -68,8 +68,8 @@ class Trial:
             else:
                 yield from ((deleted, None), (old, moved), *((row, filled) for row in blanks))
 
-    def changes(self, phase: int) -> list[Change]:
-        return [Change(table, *step) for table in self.tables for step in self.steps(phase)]
+    def changes(self, phase: int) -> list[TrialChange]:
+        return [TrialChange(table, *step) for table in self.tables for step in self.steps(phase)]
 
     def rows_after(self, phase: int) -> dict[int, Any]:
         rows: dict[int, Any] = {}

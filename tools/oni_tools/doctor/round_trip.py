@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from oni_producer.kafka.topics import missing_topics
+from oni_producer.outputs.kafka.topics import missing_topics
 from oni_shared.config import Config
 from oni_tools.demo.brokers import remove_scratch
 from oni_tools.doctor import report

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from oni_producer.archives.settings import uses_kafka
+from oni_producer.outputs.archives.settings import uses_kafka
 from oni_shared.config import load_config
 from oni_shared.config.target import DATABASE_MODES
 from oni_shared.errors import ConfigError

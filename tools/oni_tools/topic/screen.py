@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from oni_shared.record import EVERY_GROUP
-from oni_tools.topic.status import GroupStatus, ProducerStatus, Status
+from oni_tools.topic.status import GroupStatus, ProducerStatus, TopicStatus
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 
 
-def screen(status: Status) -> list[str]:
+def screen(status: TopicStatus) -> list[str]:
     kept = "ever" if status.retention_seconds is None else _span(status.retention_seconds)
     lines = [f"Topic     {status.topic}, {status.partitions} partitions, kept for {kept}"]
     lines += _producer(status.producer) if status.producer else ["Producer  has published nothing"]

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from threading import Event
 
-from oni_producer.kafka.groups import group_offsets
-from oni_producer.kafka.topics import client_name
+from oni_producer.outputs.kafka.groups import group_offsets
+from oni_producer.outputs.kafka.topics import client_name
 from oni_shared.config import Config
 from oni_shared.config.target import DATABASE_MODES
 from oni_shared.errors import OniError
@@ -56,7 +56,7 @@ class GroupStatus:
 
 
 @dataclass(frozen=True)
-class Status:
+class TopicStatus:
     topic: str
     partitions: int
     retention_seconds: float | None
@@ -84,7 +84,7 @@ class _Backlog(Probe):
         return records, False, oldest
 
 
-def read_status(config: Config) -> Status:
+def read_status(config: Config) -> TopicStatus:
     kafka, admin = config.kafka, Admin(config.kafka)
     with closing(Probe(kafka, client_name(kafka))) as probe:
         if problem := topic_problem(probe):
@@ -101,7 +101,7 @@ def read_status(config: Config) -> Status:
     groups = [_group(config, admin, name, partitions) for name in sorted(names)]
     seconds, _ = admin.retention()
     retention = seconds if seconds >= 0 else None
-    return Status(kafka.topic, partitions, retention, producer, groups, listed is not None)
+    return TopicStatus(kafka.topic, partitions, retention, producer, groups, listed is not None)
 
 
 def _producer(published: Published, mark_seconds: float) -> ProducerStatus:

@@ -8,8 +8,8 @@ from difflib import get_close_matches
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from oni_producer.kafka.topics import client_name
-from oni_producer.selection import table_matches
+from oni_producer.model.selection import table_matches
+from oni_producer.outputs.kafka.topics import client_name
 from oni_shared.config import Config
 from oni_shared.envelope import Decoder
 from oni_shared.errors import OniError
@@ -17,7 +17,7 @@ from oni_shared.kafka import consumer_settings, error_of
 from oni_shared.schema import Table
 from oni_sinks.checks import topic_problem
 from oni_sinks.reading.align import align
-from oni_sinks.reading.merge import Entry, Merger, Place, read_mark
+from oni_sinks.reading.merge import Entry, Merger, ResumePoint, read_mark
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.reset import earliest_cut
 from oni_tools.published import read_published
@@ -101,7 +101,11 @@ def _fetch(consumer: Consumer, merger: Merger, partitions: int) -> bool:
 
 
 def _pause_full(
-    consumer: Consumer, merger: Merger, topic: str, places: Mapping[int, Place], paused: set[int]
+    consumer: Consumer,
+    merger: Merger,
+    topic: str,
+    places: Mapping[int, ResumePoint],
+    paused: set[int],
 ) -> set[int]:
     """So that a partition that runs ahead of the others does not fill memory."""
     full = {partition for partition in places if merger.waiting_bytes(partition) > _PAUSE_BYTES}

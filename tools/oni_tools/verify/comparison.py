@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from oni_producer.load.rows import NotNowError
-from oni_producer.transforms import TableTransform
+from oni_producer.stages.transforms import TableTransform
 from oni_shared.errors import OniError
 from oni_shared.record import Row
 from oni_sinks.dialects.base import TableName

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from oni_producer.transforms import TableTransform
+from oni_producer.stages.transforms import TableTransform
 from oni_shared.errors import OniError
 from oni_shared.record import Row
 from oni_shared.schema import Table

@@ -14,15 +14,15 @@ from typing import Any
 import orjson
 from confluent_kafka import KafkaException
 
-from oni_producer.kafka.checkpoint import Checkpoint as Published
-from oni_producer.kafka.checkpoint import CheckpointLog
-from oni_producer.kafka.reader import CommittedReader
+from oni_producer.outputs.kafka.checkpoint import Checkpoint as Published
+from oni_producer.outputs.kafka.checkpoint import CheckpointLog
+from oni_producer.outputs.kafka.reader import CommittedReader
 from oni_shared.envelope import Decoder, ForeignMessageError
 from oni_shared.kafka import error_of
 from oni_shared.record import Body, Op
 from oni_sinks.drivers.base import Target
 from oni_sinks.reading.admin import Admin
-from oni_sinks.reading.merge import Place, read_mark
+from oni_sinks.reading.merge import ResumePoint, read_mark
 from oni_sinks.reading.parts import PartJoiner
 from oni_sinks.reading.probe import Probe
 from oni_sinks.replay import progress
@@ -95,7 +95,7 @@ class Pipeline:
             if any(row["stream_id"] not in (None, published.stream) for row in start.values()):
                 raise UnsettledError("The target was filled from an earlier topic of this name.")
             places = {
-                p: place_of(start[p]) if p in start else Place(0)
+                p: place_of(start[p]) if p in start else ResumePoint(0)
                 for p in range(len(published.since))
             }
             kafka = self._target.config.kafka
@@ -194,7 +194,7 @@ class Window:
     def __init__(
         self,
         reader: CommittedReader,
-        start: Mapping[int, Place],
+        start: Mapping[int, ResumePoint],
         mark: int,
         pairing: Pairing,
         spill: Spill,

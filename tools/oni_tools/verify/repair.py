@@ -14,7 +14,7 @@ import orjson
 from oni_shared.errors import OniError
 from oni_sinks.dead_letters.store import LetterId, LetterStore, Superseded, entry_of
 from oni_sinks.drivers.base import Fault, Target, TargetError
-from oni_sinks.planning.changes import REPAIR, Change, Manner
+from oni_sinks.planning.changes import REPAIR, Manner, RowChange
 from oni_sinks.schema_changes.history import History
 from oni_sinks.state.fillers import Fillers
 from oni_sinks.writing.refusals import Notice, Refusal, Shelf
@@ -151,7 +151,7 @@ class Repairer:
                 refusals[suspect.identity] = str(error)
         return found
 
-    def _changes(self, suspect: Suspect) -> list[Change]:
+    def _changes(self, suspect: Suspect) -> list[RowChange]:
         table, row = self._replica, self._pairing.row
         source, target = Counter(suspect.source), Counter(suspect.target)
         if not table.key:
@@ -159,12 +159,12 @@ class Repairer:
         elif source.total() == target.total() == 1:
             old, new = row(*target), row(*source)
             differing = {n: v for n, v in new.items() if v != old[n] or n in table.key}
-            return [Change(table, old, differing, 1, _Origin(suspect.identity))]
+            return [RowChange(table, old, differing, 1, _Origin(suspect.identity))]
         else:
             # One delete takes all the rows of a key.
             gone, come = list(target)[:1], list(source.elements())
         pairs = [*((row(text), None) for text in gone), *((None, row(text)) for text in come)]
-        return [Change(table, old, new, 1, _Origin(suspect.identity)) for old, new in pairs]
+        return [RowChange(table, old, new, 1, _Origin(suspect.identity)) for old, new in pairs]
 
     def _supersede_letters(self, repaired: set[bytes]) -> None:
         """A retry must not put an older row over a repaired one, or add a second copy."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from oni_producer.selection import table_matches
-from oni_producer.transforms import Transforms
+from oni_producer.model.selection import table_matches
+from oni_producer.stages.transforms import Transforms
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError
 from oni_sinks.drivers import catalog, make_target

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
 
-from oni_producer.dbexport.export import Export
-from oni_producer.dbexport.tables import has_server
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.informix.live_rows import LiveRows
-from oni_producer.informix.table_reader import TableReader
+from oni_producer.load.live_rows import LiveRows
 from oni_producer.load.rows import NotNowError
+from oni_producer.load.table_reader import TableReader
+from oni_producer.sources.dbexport.export import Export
+from oni_producer.sources.dbexport.tables import has_server
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError
 from oni_shared.record import Row

@@ -1,0 +1,129 @@
+"""The rows of a live server, for a load."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from tempfile import TemporaryFile
+from threading import Event, Timer
+from typing import IO
+
+import orjson
+
+from oni_producer.informix.database import SourceDatabase
+from oni_producer.informix.images import select_images
+from oni_producer.informix.log import PAGE, LogicalLog
+from oni_producer.informix.query_text import table_name
+from oni_producer.load.rows import Chunk, NotNowError
+from oni_producer.load.table_reader import TableReader
+from oni_producer.model.position import Position
+from oni_shared.errors import OniError
+from oni_shared.informix.connection import Connection, InformixError
+from oni_shared.record import Row
+from oni_shared.schema import Table
+
+log = logging.getLogger(__name__)
+
+
+class LiveRows:
+    """It connects only when it is asked something."""
+
+    def __init__(self, database: SourceDatabase) -> None:
+        self._database = database
+        self._config = database.config.source
+        self._reader = TableReader(database)
+        self._warned_of: set[str] = set()
+
+    def can_resume(self, table: Table) -> bool:
+        return bool(table.key)
+
+    def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
+        return self._reader.chunk(table, token, most_rows)
+
+    @contextmanager
+    def whole(self, table: Table) -> Iterator[tuple[int, Iterator[Row]]]:
+        """The rows go by way of a file, so that the lock does not wait for Kafka."""
+        if table.full_name not in self._warned_of:
+            self._warned_of.add(table.full_name)
+            log.warning(
+                "%s has no key, so it is locked in share mode while it is read. Its writers wait, "
+                "for at most %g seconds (source.snapshot_lock_seconds).",
+                table.full_name,
+                self._config.snapshot_lock_seconds,
+            )
+        with TemporaryFile(dir=self._config.spill_dir) as spool:
+            with self._reader.translating(table), self._locked(table) as connection:
+                cut = self._spool(connection, table, spool)
+            spool.seek(0)
+            yield cut, map(orjson.loads, spool)
+
+    def estimate(self, table: Table) -> int | None:
+        """As of the last UPDATE STATISTICS."""
+        query = "SELECT nrows FROM informix.systables WHERE tabname = ? AND owner = ?"
+        with self._reader.translating():
+            found = self._reader.connection.query(query, [table.name, table.owner])
+        return int(found[0][0] or 0) if found else None
+
+    def now(self) -> int:
+        with self._reader.translating():
+            exact = self._exact_end(self._reader.connection)
+            return exact or LogicalLog.read(self._reader.connection).last_page + PAGE
+
+    def wear(self, position: Position) -> float:
+        """Of the place being read. An open transaction that holds the restart is not our doing."""
+        with self._reader.translating():
+            logs = LogicalLog.read(self._reader.connection)
+        return logs.wear(max(position.restart_lsn, position.commit_lsn))
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _spool(self, connection: Connection, table: Table, spool: IO[bytes]) -> int:
+        """Under the lock nothing commits to the table, so any LSN of that time is an exact cut."""
+        with closing(select_images(connection, table)) as rows:
+            try:
+                spool.writelines(orjson.dumps(row) + b"\n" for row in rows)
+                spool.flush()
+            except OSError as error:
+                raise OniError(
+                    f"The rows of {table.full_name} cannot be kept in a temporary file: {error}. "
+                    "Set source.spill_dir to a folder with room for them."
+                ) from None
+        if cut := self._exact_end(connection):
+            return cut
+        raise NotNowError("the server did not tell where its log ends")
+
+    def _exact_end(self, connection: Connection) -> int | None:
+        last_page = LogicalLog.read(connection).last_page
+        with closing(self._database.connect_api()) as api:
+            api.load_error_names()
+            lsn = self._database.probe(api)
+        return lsn if lsn >= last_page - 1 else None
+
+    @contextmanager
+    def _locked(self, table: Table) -> Iterator[Connection]:
+        """The COMMIT proves that the session, and so its lock, has lasted to the end."""
+        seconds, is_late = self._config.snapshot_lock_seconds, Event()
+        with closing(self._reader.connect()) as connection:
+
+            def release() -> None:
+                is_late.set()
+                connection.close()
+
+            connection.execute("BEGIN WORK")
+            connection.execute(f"LOCK TABLE {table_name(table)} IN SHARE MODE")
+            timer = Timer(seconds, release)
+            timer.start()
+            try:
+                yield connection
+                connection.execute("COMMIT WORK")
+            except InformixError:
+                if not is_late.is_set():
+                    raise
+                raise OniError(
+                    f"{table.full_name} has no key, and could not be read in the {seconds:g} "
+                    "seconds for which it may be locked. The lock is released. Raise "
+                    "source.snapshot_lock_seconds, or name unique columns with `key` in the "
+                    "table's entry of source.tables, which needs no lock."
+                ) from None
+            finally:
+                timer.cancel()

@@ -1,0 +1,199 @@
+"""Reads a table's committed rows, as the images that CDC would give. It locks no table."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import orjson
+
+from oni_producer.informix.database import SourceDatabase
+from oni_producer.informix.images import select_images
+from oni_producer.informix.query_text import comparison
+from oni_producer.load.rows import CHUNK_CHARACTERS, Chunk, NotNowError, characters
+from oni_producer.model.events import Change
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.stages.large_objects import ISOLATION, LOCKED, LargeObjects
+from oni_shared.errors import DataError
+from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
+from oni_shared.record import Op, Row
+from oni_shared.schema import Table
+from oni_shared.sqltext import identifier
+from oni_shared.types import LARGE_OBJECTS, Kind
+
+_LOCK_SECONDS = 1
+_SCAN_ROWS = 5000
+_ROWS_WITH_LARGE_OBJECTS = 200
+_TERMS_IN_A_QUERY = 100
+# No such table, no such column, and altered since the statement was prepared.
+_ALTERED = {-206, -217, -710}
+
+
+class TableReader:
+    """A locked row or a lost connection raises NotNowError, and the call may be repeated."""
+
+    def __init__(self, database: SourceDatabase) -> None:
+        self._database = database
+        self._connection: Connection | None = None
+        self._large_objects: tuple[Table, LargeObjects] | None = None
+
+    def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
+        """In the server's order of the key. A token is the key of the first row not given."""
+        if _has_large_objects(table):
+            most_rows = min(most_rows, _ROWS_WITH_LARGE_OBJECTS)
+        rows: list[Row] = []
+        size, previous, following = 0, None, None
+        with (
+            self.translating(table),
+            closing(self._in_order(table, token, most_rows + 1)) as found,
+        ):
+            for number, row in enumerate(found):
+                if previous is not None and _key(table, row) == _key(table, previous):
+                    found.close()
+                    raise self._repeated(table, row)
+                if number == most_rows or size >= CHUNK_CHARACTERS:
+                    following = orjson.dumps([row[name] for name in table.key]).decode()
+                    # The server's collation may take different text for equal.
+                    if following == token:
+                        found.close()
+                        raise self._repeated(table, row)
+                    break
+                previous = row
+                if whole := self._completed(table, row):
+                    rows.append(whole)
+                    size += characters(whole)
+        return Chunk(rows, following)
+
+    def scan(self, table: Table) -> Iterator[Row]:
+        """Every row. Other calls may come between them."""
+        if not table.key:
+            with self.translating(table), closing(self.connect()) as connection:
+                yield from select_images(connection, table)
+            return
+        token: str | None = ""
+        while token is not None:
+            rows, token = self.chunk(table, token, _SCAN_ROWS)
+            yield from rows
+
+    def by_keys(self, table: Table, keys: Iterable[Row]) -> list[Row]:
+        """The rows with these keys, in any order. A table without a key matches whole rows."""
+        names = table.key or tuple(table.types)
+        wanted = list({_key(table, key): key for key in keys}.values())
+        step, rows = max(_TERMS_IN_A_QUERY // len(names), 1), list[Row]()
+        with self.translating(table):
+            for start in range(0, len(wanted), step):
+                bound: list[Any] = []
+                matches = " OR ".join(
+                    f"({' AND '.join(comparison(table, n, key[n], bound) for n in names)})"
+                    for key in wanted[start : start + step]
+                )
+                rows += select_images(self.connection, table, f"WHERE {matches}", bound)
+            return [whole for row in rows if (whole := self._completed(table, row))]
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+        if self._large_objects is not None:
+            self._large_objects[1].close()
+
+    @property
+    def connection(self) -> Connection:
+        if self._connection is None:
+            self._connection = self.connect()
+        return self._connection
+
+    def connect(self) -> Connection:
+        """Another connection that reads only committed rows, for the caller to close."""
+        connection = self._database.connect()
+        connection.execute(ISOLATION)
+        connection.execute(f"SET LOCK MODE TO WAIT {_LOCK_SECONDS}")
+        return connection
+
+    @contextmanager
+    def translating(self, table: Table | None = None) -> Iterator[None]:
+        """Tells the server's errors that pass from those that stay."""
+        try:
+            yield
+        except OutputInterruptedError as error:
+            raise NotNowError(str(error)) from None
+        except InformixError as error:
+            self.close()
+            if isinstance(error, ConnectionLostError) or error.code in _ALTERED:
+                raise NotNowError(str(error)) from None
+            if abs(error.isam) in LOCKED:
+                raise NotNowError("another session keeps the table or a row locked") from None
+            if table is None:
+                raise
+            raise DataError(
+                f"Table {table.full_name} cannot be read: {error}. "
+                "See that source.user may SELECT from it."
+            ) from None
+        except DataError:
+            self.close()
+            raise
+
+    def _in_order(self, table: Table, token: str, count: int) -> Generator[Row, None, None]:
+        order = "ORDER BY " + ", ".join(f"t.{identifier(name)}" for name in table.key)
+        for conditions, bound in _ranges(table, orjson.loads(token)) if token else [([], [])]:
+            where = f"WHERE {' AND '.join(conditions)} " if conditions else ""
+            yield from select_images(self.connection, table, where + order, bound, count)
+
+    def _completed(self, table: Table, row: Row) -> Row | None:
+        """None if the row has gone or changed since it was selected."""
+        if len(row) == len(table.types):
+            return row
+        if self._large_objects is None or self._large_objects[0] is not table:
+            if self._large_objects is not None:
+                self._large_objects[1].close()
+            database = self._database
+            ids = {t.id: table for t in database.catalog if t.full_name == table.full_name}
+            source = database.config.source
+            large_objects = LargeObjects(
+                database.connect, database.catalog, ids, source, _LOCK_SECONDS
+            )
+            self._large_objects = table, large_objects
+        whole = self._large_objects[1].with_values(Change(Op.READ, table, 0, None, row)).after
+        return whole if whole and len(whole) == len(table.types) else None
+
+    def _repeated(self, table: Table, row: Row) -> Exception:
+        if len(self.by_keys(table, [row])) < 2:
+            return NotNowError("a row moved while it was read")
+        return DataError(
+            f"Table {table.full_name}: several rows have the same ({', '.join(table.key)}), and a "
+            "target would keep only one. Give the table a `key` that is unique in source.tables, "
+            "or none."
+        )
+
+
+def _has_large_objects(table: Table) -> bool:
+    return any(type_.kind in LARGE_OBJECTS for type_ in table.types.values())
+
+
+def _key(table: Table, row: Row) -> tuple[Any, ...]:
+    """Informix ignores blanks at the end of text when it compares."""
+    values = map(row.__getitem__, table.key or table.types)
+    return tuple(value.rstrip(" ") if isinstance(value, str) else value for value in values)
+
+
+def _ranges(table: Table, start: list[Any]) -> Iterator[tuple[list[str], list[Any]]]:
+    """The keys from `start` on, as ranges of the index in order. One OR would scan all of it.
+
+    NULL sorts first, and a BOOLEAN has no operator but equality.
+    """
+    pairs = list(zip(table.key, start, strict=True))
+    for at in reversed(range(len(pairs))):
+        bound: list[Any] = []
+        conditions = [comparison(table, name, value, bound) for name, value in pairs[:at]]
+        (name, value), is_last = pairs[at], at == len(pairs) - 1
+        is_boolean = table.types[name].kind is Kind.BOOLEAN
+        if value is None and is_last:
+            pass
+        elif value is None or (is_boolean and is_last and not value):
+            conditions.append(f"t.{identifier(name)} IS NOT NULL")
+        elif not is_boolean:
+            conditions.append(comparison(table, name, value, bound, ">=" if is_last else ">"))
+        elif is_last or not value:
+            conditions.append(comparison(table, name, True, bound))
+        else:
+            continue
+        yield conditions, bound

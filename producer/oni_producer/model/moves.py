@@ -1,0 +1,29 @@
+"""What a start with `-l` or `-R` must remember of the tables."""
+
+from dataclasses import replace
+
+from oni_producer.model.position import Position
+
+
+def carried_over(old: Position, new: Position) -> Position:
+    """The new position, with the columns that the targets have.
+
+    The log lacks what an ALTER did to the rows, and what was written while a table was released.
+    So reading it again from before that would leave older values in the targets.
+    """
+    was, notes = old.notes, new.notes
+    if was is None or notes is None:
+        return new
+    # The others are new to the capture, and a session treats them so.
+    tables = {n: each for n, each in notes.tables.items() if n in was.tables or n in was.released}
+    unsure = {*was.unsure, *was.released}
+    if new.commit_lsn < old.commit_lsn:
+        unsure |= {name for name, lsn in was.altered_at.items() if lsn > new.commit_lsn}
+    notes = replace(
+        notes,
+        tables=tables,
+        shapes={name: was.shapes.get(name, notes.shapes[name]) for name in tables},
+        altered_at=was.altered_at,
+        unsure=tuple(sorted(unsure & tables.keys())),
+    )
+    return replace(new, notes=notes)

@@ -1,0 +1,1 @@
+"""Where transactions go. Each output keeps its own checkpoint."""

@@ -1,0 +1,24 @@
+"""What the pipeline asks of a place that transactions go to."""
+
+from typing import Protocol
+
+from oni_producer.model.events import Progress, Transaction
+from oni_producer.model.position import Position
+
+
+class Output(Protocol):
+    """Keeps its own checkpoint, which it stores atomically with the changes."""
+
+    def open(self) -> Position:
+        """Connect, forget whatever is buffered, and say where the source must resume."""
+
+    def write(self, event: Transaction | Progress) -> None:
+        """Take the next event. It need not be durable yet."""
+
+    def flush(self) -> None:
+        """Make durable every event that `write` took without an error."""
+
+    def summary(self) -> str:
+        """One sentence on what this run made durable."""
+
+    def close(self) -> None: ...

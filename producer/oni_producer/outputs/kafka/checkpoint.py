@@ -1,0 +1,133 @@
+"""The producer's state, as the compacted topic `<topic>.checkpoints` holds it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import orjson
+from confluent_kafka import Message
+from pydantic import TypeAdapter
+
+from oni_producer.model.position import Position
+from oni_shared.errors import OniError, check_version
+
+VERSION = 1
+POSITION_KEY = b"position"
+_TABLE_PREFIX = b"table:"
+_SHAPE_PREFIX = b"shape:"
+
+_Entry = TypeVar("_Entry")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Where the stream stands at the end of a Kafka transaction."""
+
+    stream: str
+    writer: str
+    source: str
+    topic_id: str | None
+    position: Position
+    epoch: int = 1
+    overlap_until: int | None = None
+    """Transactions that commit at or before this LSN may have been published already."""
+    seq: int = 0
+    count: int = 0
+    index: int = 0
+    unfinished_lsn: int | None = None
+    """The commit LSN of transaction `seq`, while `index` is below `count`."""
+    changes: int = 0
+    mark: int = 0
+    since: tuple[int, ...] = ()
+    """The number of each partition's first mark."""
+    source_time: int | None = None
+
+
+@dataclass(frozen=True)
+class TableEntry:
+    owner: str
+    name: str
+    partition: int
+    schema: dict[str, Any]
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}.{self.name}"
+
+
+@dataclass(frozen=True)
+class ShapeEntry:
+    """One of the shapes in a position's notes, which are too large to write every time."""
+
+    table: str
+    columns: str
+
+
+_SHAPE_ENTRY = TypeAdapter(ShapeEntry)
+_CHECKPOINT = TypeAdapter(Checkpoint)
+_TABLE_ENTRY = TypeAdapter(TableEntry)
+
+
+def keyed(entry: Checkpoint | TableEntry | ShapeEntry) -> tuple[bytes, bytes]:
+    """The Kafka key and value that store the entry."""
+    if isinstance(entry, TableEntry):
+        key = _TABLE_PREFIX + entry.full_name.encode()
+    elif isinstance(entry, ShapeEntry):
+        key = _SHAPE_PREFIX + entry.table.encode()
+    else:
+        key, entry = POSITION_KEY, _with_shapes(entry, {})
+    return key, orjson.dumps({"version": VERSION, **vars(entry)})
+
+
+def _with_shapes(checkpoint: Checkpoint, shapes: dict[str, str]) -> Checkpoint:
+    position = checkpoint.position
+    if (notes := position.notes) is None:
+        return checkpoint
+    shapes = {n: shape for n, shape in shapes.items() if n in notes.tables or n in notes.released}
+    return replace(checkpoint, position=replace(position, notes=replace(notes, shapes=shapes)))
+
+
+class CheckpointLog:
+    """The last value of each key. Only those are parsed: compaction may be far behind."""
+
+    def __init__(self) -> None:
+        self._latest: dict[bytes, Message] = {}
+
+    def absorb(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            key = message.key() or b""
+            if message.value() is None:
+                self._latest.pop(key, None)
+            else:
+                self._latest[key] = message
+
+    def state(self) -> tuple[Checkpoint | None, dict[str, TableEntry]]:
+        checkpoint, tables, shapes = None, {}, {}
+        for key, message in self._latest.items():
+            if key == POSITION_KEY:
+                checkpoint = _parse(_CHECKPOINT, message)
+            elif key.startswith(_SHAPE_PREFIX):
+                shape = _parse(_SHAPE_ENTRY, message)
+                shapes[shape.table] = shape.columns
+            else:
+                entry = _parse(_TABLE_ENTRY, message)
+                tables[entry.full_name] = entry
+        return checkpoint and _with_shapes(checkpoint, shapes), tables
+
+
+def _parse(adapter: TypeAdapter[_Entry], message: Message) -> _Entry:
+    key = message.key() or b""
+    where = f"Offset {message.offset()} of {message.topic()}"
+    ours = key == POSITION_KEY or key.startswith((_TABLE_PREFIX, _SHAPE_PREFIX))
+    try:
+        fields = orjson.loads(message.value() or b"")
+        if ours:
+            check_version(fields["version"], VERSION, f"{where} is a checkpoint")
+            return adapter.validate_python(fields)
+    except (ValueError, KeyError, TypeError):
+        pass
+    remedy = "that key's last good value" if ours else "a tombstone (null value) for that key"
+    raise OniError(
+        f"{where}, with the key {key.decode(errors='replace')[:100]!r}, is not a checkpoint of "
+        f"oni. Stop whatever else writes to that topic, and publish {remedy}."
+    )

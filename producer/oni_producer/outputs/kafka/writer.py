@@ -1,0 +1,131 @@
+"""The transactional client. One Kafka transaction holds, in order: records, marks, checkpoint."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from threading import Event
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.outputs.kafka.checkpoint import Checkpoint, ShapeEntry, TableEntry, keyed
+from oni_producer.outputs.kafka.records import Outgoing
+from oni_producer.outputs.kafka.topics import Topics, client_name
+from oni_shared.config.kafka import KafkaConfig
+from oni_shared.failpoints import failpoint
+from oni_shared.kafka import client_settings, error_of
+
+_WAIT_SECONDS = 1.0
+_STOPPING_SECONDS = 5.0
+
+
+class Writer:
+    def __init__(self, kafka: KafkaConfig, topics: Topics, stop: Event) -> None:
+        self._kafka = kafka
+        self._topics = topics
+        self._stop = stop
+        self._check_due = time.monotonic() + kafka.mark_interval_ms / 1000
+        self.committed: Checkpoint | None = None
+        self._producer = Producer(
+            {
+                "compression.type": kafka.compression,
+                # Each Kafka transaction meets CONCURRENT_TRANSACTIONS while the last one ends.
+                "retry.backoff.ms": 10,
+                **client_settings(kafka),
+                "transactional.id": client_name(kafka),
+                "transaction.timeout.ms": kafka.transaction_timeout_ms,
+                "enable.idempotence": True,
+                "acks": "all",
+                "message.max.bytes": topics.max_message_bytes,
+                # The queue holds one batch, which is bounded already, so it must never be full.
+                "queue.buffering.max.messages": 0,
+                "queue.buffering.max.kbytes": 2**20,
+            }
+        )
+
+    def fence_others(self) -> None:
+        """Become the topic's only writer, which ends any transaction that another left open."""
+        self._patiently(self._producer.init_transactions)
+        # Otherwise the client finds the partitions' leaders only at its next one-second scan.
+        for topic in (self._kafka.topic, self._kafka.checkpoint_topic):
+            self._producer.list_topics(topic, self._topics.timeout)
+
+    def commit(
+        self,
+        records: Sequence[Outgoing],
+        marks: Sequence[Outgoing],
+        tables: Sequence[TableEntry | ShapeEntry],
+        checkpoint: Checkpoint,
+        has_changes: bool,
+    ) -> None:
+        self._check_topic()
+        passing = failpoint if has_changes else lambda name: None
+        self._producer.begin_transaction()
+        self._send(records)
+        self._patiently(self._flush)
+        passing("producer.records_sent")
+        self._send(marks)
+        entries: list[TableEntry | ShapeEntry | Checkpoint] = [*tables, checkpoint]
+        for key, value in map(keyed, entries):
+            self._producer.produce(self._kafka.checkpoint_topic, value, key, 0)
+        self._patiently(self._flush)
+        passing("producer.before_commit")
+        self._patiently(self._producer.commit_transaction)
+        self.committed = checkpoint
+        passing("producer.after_commit")
+
+    def close(self) -> None:
+        """Spare readers the wait for an open transaction to time out, if there is one."""
+        with suppress(KafkaException), _unwrapped():
+            self._producer.abort_transaction(_WAIT_SECONDS)
+        self._producer.purge()
+
+    def _check_topic(self) -> None:
+        if time.monotonic() >= self._check_due:
+            self._check_due = time.monotonic() + self._kafka.mark_interval_ms / 1000
+            if self._topics.has_changed():
+                raise OutputInterruptedError(f"The partitions of {self._kafka.topic} have changed")
+
+    def _send(self, messages: Sequence[Outgoing]) -> None:
+        produce, topic = self._producer.produce, self._kafka.topic
+        for partition, key, value in messages:
+            produce(topic, value, key, partition)
+
+    def _flush(self, seconds: float) -> None:
+        if self._producer.flush(seconds):
+            reason = "the brokers did not acknowledge the messages in time"
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, reason, retriable=True))
+
+    def _patiently(self, call: Callable[[float], object]) -> None:
+        """Repeat a resumable call in short waits, so that a signal need not wait it out."""
+        began = time.monotonic()
+        while True:
+            try:
+                with _unwrapped():
+                    call(_WAIT_SECONDS)
+                return
+            except KafkaException as exception:
+                waited = time.monotonic() - began
+                if (
+                    not error_of(exception).retriable()
+                    or waited >= self._kafka.flush_timeout_ms / 1000
+                    or (self._stop.is_set() and waited >= _STOPPING_SECONDS)
+                ):
+                    raise
+
+
+@contextmanager
+def _unwrapped() -> Iterator[None]:
+    """The client can garble a fatal error: into a SystemError, or into a bare KafkaError.
+
+    The second is no BaseException, so it would end the committing thread and leave us waiting.
+    """
+    try:
+        yield
+    except (SystemError, KafkaError) as error:  # type: ignore[misc]
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KafkaError):
+            cause = KafkaException(cause)
+        raise (cause or error) from None

@@ -1,0 +1,249 @@
+"""The committed transactions of a live server, across lost connections and sessions."""
+
+import logging
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from oni_producer.cdc.assembly import Assembler, ErrorRecordError
+from oni_producer.cdc.buffer import BufferPool
+from oni_producer.cdc.changes import ChangeDecoder
+from oni_producer.cdc.framing import TIMEOUT_PREFIX, StreamError
+from oni_producer.cdc.incomplete import Salvage
+from oni_producer.informix.catalog import read_catalog
+from oni_producer.informix.database import SourceDatabase
+from oni_producer.informix.log import RELOAD
+from oni_producer.informix.session import Pace
+from oni_producer.load.live_rows import LiveRows
+from oni_producer.model.events import Completeness, Progress, Transaction
+from oni_producer.model.position import Position
+from oni_producer.model.shapes import AlteredError
+from oni_producer.schema_changes.archive import SchemaArchive
+from oni_producer.schema_changes.tracker import SchemaTracker
+from oni_producer.sources.capture_catalog import CaptureCatalog
+from oni_producer.sources.live_reader import SessionReader, Started
+from oni_producer.sources.recorder import Recorder
+from oni_producer.stages.large_objects import LargeObjects
+from oni_producer.watching.supervisor import Supervisor
+from oni_shared.config import Config
+from oni_shared.errors import DataError
+from oni_shared.informix.connection import ConnectionLostError
+from oni_shared.log import Throttle
+from oni_shared.schema import Table
+
+log = logging.getLogger(__name__)
+
+# The publisher looks at its clock only when it gets an event.
+_TICK_SECONDS = 0.02
+_QUIET_SECONDS = 0.1
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.2, 5.0
+_WARNING_SECONDS = 30
+_ERRORS_AT_ONE_POSITION = 3
+
+
+class InformixSource:
+    def __init__(
+        self,
+        config: Config,
+        record_to: Path | None = None,
+        supervisor: Supervisor | None = None,
+        salvage: Salvage | None = None,
+    ) -> None:
+        self._supervisor = supervisor or Supervisor()
+        self._salvage = salvage
+        self._database = database = SourceDatabase(config)
+        self.database = database.name
+        self.identity = database.identity
+        self.encoding = database.encoding
+        self.is_loadable = False
+        """Whether the loads that a `ddl` record or a `snapshot_` file asks for are served."""
+        self._archive = SchemaArchive(config.source.schema_archive_dir, database.name)
+        self._archive.compare(database.catalog)
+        self._recorder = None
+        if record_to is not None:
+            catalog = CaptureCatalog(
+                database=database.name, locale=database.locale, tables=tuple(database.catalog)
+            )
+            self._recorder = Recorder(record_to, catalog)
+
+    @property
+    def tables(self) -> Sequence[Table]:
+        return self._database.tables
+
+    def first_position(self, start_lsn: int) -> Position:
+        return self._database.first_position(start_lsn)
+
+    def read(self, position: Position) -> Generator[Transaction | Progress, None, None]:
+        """Never ends, and yields several times a second even while the server is away."""
+        tracker = SchemaTracker(self._database, self._archive, self.is_loadable)
+        return _Stream(
+            self._database, tracker, self._recorder, position, self._supervisor, self._salvage
+        ).events()
+
+    def rows(self) -> LiveRows:
+        return LiveRows(self._database)
+
+    def close(self) -> None:
+        if self._recorder is not None:
+            self._recorder.close()
+
+
+class _Stream:
+    def __init__(
+        self,
+        database: SourceDatabase,
+        tracker: SchemaTracker,
+        recorder: Recorder | None,
+        position: Position,
+        supervisor: Supervisor,
+        salvage: Salvage | None,
+    ) -> None:
+        self._salvage = salvage
+        self._supervisor = supervisor
+        self._database = database
+        self._recorder = recorder
+        self._tracker = tracker
+        self._position = position
+        self._is_unfinished = position.is_in_transaction
+        """No schema change may come before the rest of a transaction that is partly published."""
+        self._retry_seconds = _FIRST_RETRY_SECONDS
+        self._warning = Throttle(_WARNING_SECONDS)
+        self._failed_at: list[int] = []
+
+    def events(self) -> Generator[Transaction | Progress, None, None]:
+        while True:
+            try:
+                yield from self._settle()
+                if (yield from self._session()):
+                    continue
+            except AlteredError:
+                self._tracker.is_stale = True
+                if self._is_unfinished:
+                    with suppress(ConnectionLostError), closing(self._database.connect()) as server:
+                        self._database.refresh(read_catalog(server), set(), set())
+                continue
+            except ConnectionLostError as error:
+                if self._warning.lets_pass():
+                    log.warning("%s. Capture will resume when the server answers.", error)
+                self._supervisor.source_lost()
+            retry_at = time.monotonic() + self._retry_seconds
+            self._retry_seconds = min(self._retry_seconds * 2, _LAST_RETRY_SECONDS)
+            while time.monotonic() < retry_at:
+                yield Progress(self._position, None, idle=True)
+                time.sleep(_QUIET_SECONDS)
+
+    def _settle(self) -> Iterator[Transaction | Progress]:
+        """Returns once there is a table to capture."""
+        while not self._is_unfinished:
+            try:
+                yield from self._tracker.settle(self._position)
+            finally:
+                self._position = self._tracker.position
+            released = self._position.notes.released if self._position.notes else {}
+            if any(table.full_name not in released for table in self._database.catalog):
+                break
+            yield Progress(self._position, None, idle=True)
+            time.sleep(_QUIET_SECONDS)
+        if self._recorder is not None and self._recorder.tables != tuple(self._database.catalog):
+            log.warning("--record ends here: a recording holds each table in one shape only.")
+            self._recorder = None
+
+    def _session(self) -> Generator[Transaction | Progress, None, bool]:
+        """Returns when a new session is worth a try: True if this one did not fail."""
+        database, source = self._database, self._database.config.source
+        with (
+            closing(BufferPool(source.spill_after_bytes, source.spill_dir)) as pool,
+            closing(
+                LargeObjects(database.connect, database.catalog, database.selected, source)
+            ) as large_objects,
+            closing(SessionReader(database, self._position, self._supervisor.stats)) as reader,
+        ):
+            while not isinstance(started := reader.take(_QUIET_SECONDS), Started):
+                yield Progress(self._position, None, idle=True)
+            if self._recorder is not None:
+                self._recorder.start_session(self._position.commit_lsn)
+            decoder = ChangeDecoder(database.catalog, database.selected, database.encoding)
+            assembler = Assembler(
+                decoder,
+                pool,
+                self._position,
+                live=True,
+                expected=started.expected,
+                salvage=self._salvage,
+            )
+            assembler.on_discard = self._supervisor.discarded
+            self._supervisor.source_started()
+            try:
+                yield from assembler.until_stopped(self._follow(reader, assembler, large_objects))
+                return True
+            except ErrorRecordError as error:
+                self._count_error(started.describe_error(error.code), assembler.position)
+                self._supervisor.source_lost()
+                return False
+            except StreamError as error:
+                raise DataError(
+                    f"The CDC stream of {database.name}, after LSN "
+                    f"{assembler.position.commit_lsn:#x}: {error}. If the position came from -l or "
+                    f"source.start_lsn, give an earlier one with -l. {RELOAD}."
+                ) from None
+            finally:
+                self._position = assembler.position
+
+    def _follow(
+        self, reader: SessionReader, assembler: Assembler, large_objects: LargeObjects
+    ) -> Iterator[Transaction | Progress]:
+        previous, busy_until = b"", 0.0
+        while not (self._changes_pace() or self._is_wanted(assembler)):
+            if (notes := reader.notes) is not assembler.position.notes:
+                assembler.position = replace(assembler.position, notes=notes)
+            reader.position = assembler.position
+            # Under steady load the server runs dry between any two transactions. To call that idle
+            # would cost a Kafka transaction for each.
+            yield assembler.progress(idle=time.monotonic() >= busy_until)
+            data = reader.take(_TICK_SECONDS)
+            if not isinstance(data, bytes):
+                continue
+            self._retry_seconds = _FIRST_RETRY_SECONDS
+            self._warning.reset()
+            # Polling a quiet server repeats its TIMEOUT, which would only swell a recording.
+            if data == previous and data.startswith(TIMEOUT_PREFIX):
+                continue
+            whole = not assembler.framer.remainder
+            if self._recorder is not None:
+                self._recorder.write(data)
+            for event in assembler.feed(data):
+                if isinstance(event, Transaction):
+                    yield large_objects.complete(event)
+                    if self._is_unfinished and event.status is Completeness.COMPLETE:
+                        self._is_unfinished, self._tracker.is_stale = False, True
+                    busy_until = time.monotonic() + _QUIET_SECONDS
+            previous = data if whole and not assembler.framer.remainder else b""
+
+    def _is_wanted(self, assembler: Assembler) -> bool:
+        """Whether the tracker has work, for which the session must end."""
+        tracker = self._tracker
+        tracker.has_open_transactions = assembler.open_transactions > 0
+        return not self._is_unfinished and (tracker.is_stale or tracker.is_due(assembler.position))
+
+    def _changes_pace(self) -> bool:
+        """The server takes the time-out only when a session is opened."""
+        threading, database = self._supervisor.threading, self._database
+        if threading is None or Pace.of(threading) == database.pace:
+            return False
+        database.pace = Pace.of(threading)
+        log.info("Opening a new CDC session, for the new threading.cdc_timeout.")
+        return True
+
+    def _count_error(self, description: str, position: Position) -> None:
+        """After an ERROR record, only a new session is sure to have skipped nothing."""
+        lsn = position.restart_lsn
+        self._failed_at = [*(each for each in self._failed_at if each == lsn), lsn]
+        message = f"The server ended the CDC session after LSN {lsn:#x} with {description}"
+        if len(self._failed_at) >= _ERRORS_AT_ONE_POSITION:
+            raise DataError(
+                f"{message}, {len(self._failed_at)} times over. See the server's message log, "
+                f"and start again. If the error stays, that log cannot be read. {RELOAD}."
+            ) from None
+        log.warning("%s. Opening another.", message)

@@ -1,0 +1,174 @@
+"""One CDC session and its watch, on threads of their own, so that the publisher never waits."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
+from queue import Empty, Full, Queue
+from threading import Event, Thread
+from typing import NamedTuple
+
+from oni_producer.cdc.framing import TIMEOUT_BYTES, TIMEOUT_PREFIX
+from oni_producer.informix.database import SourceDatabase
+from oni_producer.informix.log import NEARLY_OVERWRITTEN, LogicalLog, number_of
+from oni_producer.informix.session import CdcApi, Session
+from oni_producer.informix.watch import versions
+from oni_producer.model.position import CatalogNotes, Commit, Position
+from oni_producer.watching.stats import Stats
+from oni_shared.informix.connection import Connection
+from oni_shared.log import Throttle
+
+log = logging.getLogger(__name__)
+
+_QUEUED_READS = 32
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.05
+_GOODBYE_SECONDS = 2
+_WARNING_SECONDS = 60
+
+
+class Started(NamedTuple):
+    expected: Commit | None
+    describe_error: Callable[[int], str]
+
+
+class SessionReader:
+    """`take` gives a `Started`, then the reads, and raises whatever ends the session."""
+
+    def __init__(self, database: SourceDatabase, position: Position, stats: Stats) -> None:
+        self.position = position
+        """The consumer keeps this up to date, for the watch."""
+        self.notes = position.notes
+        """The watch keeps these up to date, for the consumer."""
+        self._database = database
+        self._stats = stats
+        self._queue: Queue[Started | bytes | Exception] = Queue(_QUEUED_READS)
+        self._closed = Event()
+        self._alarm: Exception | None = None
+        self._connections: list[Connection] = []
+        self._versions: list[tuple[int, ...]] = []
+        self._warning = Throttle(_WARNING_SECONDS)
+        self._thread = Thread(target=self._run, name="cdc-read", daemon=True)
+        self._thread.start()
+
+    def take(self, seconds: float) -> Started | bytes | None:
+        if self._alarm is not None:
+            raise self._alarm
+        try:
+            item = self._queue.get(timeout=seconds)
+        except Empty:
+            return None
+        if isinstance(item, Exception):
+            raise item
+        return item
+
+    def close(self) -> None:
+        """Gives the session a moment to close in good order. If it cannot, it is an orphan."""
+        self._closed.set()
+        self._thread.join(_GOODBYE_SECONDS)
+        for connection in self._connections:
+            connection.close()
+
+    def _run(self) -> None:
+        database = self._database
+        try:
+            with closing(database.connect()) as watch, closing(database.connect_api()) as api:
+                self._connections = [watch, api.connection]
+                self._capture(watch, api)
+        except Exception as error:
+            self._put(error)
+
+    def _capture(self, watch: Connection, api: CdcApi) -> None:
+        database, position = self._database, self.position
+        api.load_error_names()
+        earlier = position.notes or CatalogNotes({})
+        self._versions = versions(watch)
+        database.check_columns(watch, database.shapes().keys() - earlier.released.keys())
+        logs, noted = database.check(watch, position)
+        tables = noted | database.adopt_tables(watch, api, noted.keys() | earlier.released.keys())
+        for name in tables.keys() - earlier.tables.keys():
+            if position.notes and database.config.source.snapshot != "never":
+                log.info("%s is new to the capture, and its earlier rows will be loaded.", name)
+            else:
+                log.warning(
+                    "%s is new to the capture. To load its earlier rows into the targets, create "
+                    "snapshot_%s in source.control_dir.",
+                    *(name, name),
+                )
+        shapes = database.shapes() | {
+            name: shape
+            for name, shape in earlier.shapes.items()
+            if name in tables or name in earlier.released
+        }
+        orphan = position.notes and position.notes.session
+        if orphan and database.config.threading.cleanup_orphans:
+            api.close_orphan(orphan)
+        lsn, expected = _start(position, logs, set(tables))
+        with closing(Session(api, database.pace)) as session:
+            notes = replace(
+                earlier, tables=tables, session=api.identify(session.number), shapes=shapes
+            )
+            self.notes = notes
+            session.activate(
+                {t: c for t, c in database.columns.items() if t.full_name in tables}, lsn
+            )
+            log.info("Capturing %d table(s) on %s from LSN %#x.", len(tables), logs.server, lsn)
+            self._warn_of_wear(logs)
+            self._put(Started(expected, api.describe))
+            Thread(target=self._watch, args=(watch, notes), name="cdc-watch", daemon=True).start()
+            self._pump(session)
+
+    def _pump(self, session: Session) -> None:
+        polls = not self._database.pace.wait_seconds
+        tail, pause = b"", _SHORTEST_PAUSE
+        while not self._closed.is_set():
+            data = session.read()
+            if data:
+                self._put(data)
+            tail = (tail + data[-TIMEOUT_BYTES:])[-TIMEOUT_BYTES:]
+            if len(data) != data.count(TIMEOUT_PREFIX) * TIMEOUT_BYTES:
+                pause = _SHORTEST_PAUSE
+            if not data or (polls and tail.startswith(TIMEOUT_PREFIX)):
+                self._closed.wait(pause)
+                pause = min(pause * 1.2, _LONGEST_PAUSE)
+
+    def _put(self, item: Started | bytes | Exception) -> None:
+        while not self._closed.is_set():
+            with suppress(Full):
+                return self._queue.put(item, timeout=0.1)
+        return None
+
+    def _watch(self, connection: Connection, notes: CatalogNotes) -> None:
+        try:
+            while not self._closed.wait(self._database.config.source.check_interval):
+                if (now := versions(connection)) != self._versions:
+                    self._database.check_columns(connection, notes.tables.keys())
+                    self._versions = now
+                logs, noted = self._database.check(connection, replace(self.position, notes=notes))
+                self.notes = notes = replace(notes, tables=notes.tables | noted)
+                self._warn_of_wear(logs)
+        except Exception as error:
+            self._alarm = error
+
+    def _warn_of_wear(self, logs: LogicalLog) -> None:
+        lsn = self.position.restart_lsn
+        lag_bytes = logs.bytes_after(max(lsn, self.position.commit_lsn))
+        self._stats.set_log(logs.last_page, logs.wear(lsn), lag_bytes)
+        if logs.wear(lsn) >= NEARLY_OVERWRITTEN and self._warning.lets_pass():
+            log.warning(
+                "The logical log is close to overwriting the capture position, LSN %#x: that is in "
+                "log %d, and the server is writing log %d with %d files. Add log files (onparams "
+                "-a -i), or end the transaction that holds the position.",
+                *(lsn, number_of(lsn), logs.current, logs.files),
+            )
+
+
+def _start(position: Position, logs: LogicalLog, tables: set[str]) -> tuple[int, Commit | None]:
+    """Where to activate, and a commit that proves this to be the log that was read before."""
+    commit, notes, lsn = position.last_commit, position.notes, position.restart_lsn
+    # The commit may not be sent again once its tables have left the capture.
+    if commit and logs.has(commit.begin_lsn) and notes and tables.issuperset(notes.tables):
+        return min(lsn, commit.begin_lsn), commit
+    if notes and notes.session and notes.session.server != logs.server:
+        # A new primary may have written over a quiet stretch that the position has passed.
+        return logs.well_before(lsn), None
+    return lsn, None

@@ -1,0 +1,1 @@
+"""What is done to each change between the source and the outputs."""

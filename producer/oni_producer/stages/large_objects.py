@@ -1,0 +1,240 @@
+"""Reads from the table, by key, the values that CDC records do not hold.
+
+A value is the one at read time. Every insert and update reads all of its row's values, so the
+row's last change carries the final ones, even if its key has moved or been reused in between.
+A transform's `when` judges the value by the change's image, so the value is taken only from a row
+that still agrees with that image. Otherwise a later change brings it.
+"""
+
+import logging
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from oni_producer.informix.images import select_images
+from oni_producer.informix.query_text import comparison, table_name
+from oni_producer.model.catalog import CatalogTable
+from oni_producer.model.events import Change, Transaction
+from oni_producer.model.source import OutputInterruptedError
+from oni_producer.stages.transforms import Transforms
+from oni_shared.config.source import SourceConfig
+from oni_shared.errors import DataError
+from oni_shared.informix.coltypes import COMPOSITES, DOCUMENTS, SMART_OBJECTS
+from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
+from oni_shared.informix.errors import CodeSetError, TooLargeError
+from oni_shared.record import Row
+from oni_shared.schema import Key, Table
+from oni_shared.sqltext import identifier
+from oni_shared.types import LARGE_OBJECTS, Family
+
+log = logging.getLogger(__name__)
+
+# LAST COMMITTED could give the value from before the change, and USELASTCOMMITTED can impose it
+# on COMMITTED READ. It has no say over this level, which locks only the row being read.
+ISOLATION = "SET ISOLATION TO CURSOR STABILITY"
+# ISAM codes: record locked, table locked, deadlock, key locked, lock time-out.
+LOCKED = {107, 113, 143, 144, 154}
+_LVARCHAR_BYTES = 32739
+_LONGEST_CHARACTER = 4
+
+
+class _RowGoneError(Exception):
+    """A later change has deleted the row, moved its key, or changed what `when` tests."""
+
+
+class LargeObjects:
+    def __init__(
+        self,
+        connect: Callable[[], Connection],
+        catalog: Sequence[CatalogTable],
+        selected: Mapping[int, Table],
+        config: SourceConfig,
+        lock_seconds: int = 5,
+    ) -> None:
+        self._lock_seconds = lock_seconds
+        self._connect = connect
+        self._connection: Connection | None = None
+        self._limit = config.max_row_bytes
+        self._transforms = Transforms(config.tables)
+        self._with_rows_gone: set[str] = set()
+        self._fetched: dict[str, dict[str, str]] = {}
+        """Each table's columns to read, with their types in the source."""
+        for listed in catalog:
+            if table := selected.get(listed.id):
+                large = {c.name for c in table.columns if c.type.kind in LARGE_OBJECTS}
+                if columns := {c.name: c.type for c in listed.columns if c.name in large}:
+                    self._fetched[table.full_name] = columns
+
+    def complete(self, transaction: Transaction) -> Transaction:
+        """The values are read as the changes are, one row at a time."""
+        if not self._fetched:
+            return transaction
+        return replace(transaction, changes=partial(self._changes, transaction.changes))
+
+    def with_values(self, change: Change) -> Change:
+        """The values are absent if the row has gone."""
+        columns = self._fetched.get(change.table.full_name)
+        if not columns or change.after is None:
+            return change
+        row = change.after | self._values(change, change.after, columns)
+        return change._replace(after={n: row[n] for n in change.table.types if n in row})
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+
+    def _changes(self, changes: Callable[[], Iterator[Change]]) -> Iterator[Change]:
+        for change in changes():
+            yield self.with_values(change)
+
+    def _values(self, change: Change, row: Row, columns: dict[str, str]) -> Row:
+        values, room = {}, self._limit
+        tested = self._transforms.of(change.table).tested_for(columns)
+        for name, type_ in columns.items():
+            try:
+                reader = _RowReader(self._connected(), change.table, row, tested)
+                content = reader.read(name, type_, room)
+                reader.confirm_tested_text()
+                room -= len(content or b"")
+                if room < 0:
+                    raise TooLargeError
+                values[name] = self._image_value(content, change.table.types[name].family)
+            except _RowGoneError:
+                self._note_gone(change, name)
+                return {}
+            except (InformixError, TooLargeError, ValueError) as error:
+                self.close()
+                raise self._failure(error, _where(change, name), name) from None
+        return values
+
+    def _note_gone(self, change: Change, column: str) -> None:
+        table = change.table.full_name
+        log.log(
+            logging.DEBUG if table in self._with_rows_gone else logging.INFO,
+            "%s: the row has since changed or gone, so this change goes without the value.",
+            _where(change, column),
+        )
+        self._with_rows_gone.add(table)
+
+    def _image_value(self, content: bytes | None, family: Family) -> str | None:
+        if content is None:
+            return None
+        if family is Family.BINARY:
+            return b64encode(content).decode()
+        return content.decode(self._connected().encoding)
+
+    def _connected(self) -> Connection:
+        if self._connection is None:
+            self._connection = self._connect()
+            self._connection.execute(ISOLATION)
+            self._connection.execute(f"SET LOCK MODE TO WAIT {self._lock_seconds}")
+        return self._connection
+
+    def _failure(self, error: Exception, where: str, column: str) -> Exception:
+        # These arise while the output reads the changes, where the source cannot catch them.
+        if isinstance(error, ConnectionLostError):
+            return OutputInterruptedError(f"{where}: {error}")
+        if isinstance(error, InformixError) and abs(error.isam) in LOCKED:
+            return OutputInterruptedError(f"{where}: another session keeps the row locked")
+        if isinstance(error, TooLargeError):
+            cause = (
+                f"the row's large objects pass the limit of {self._limit} bytes. "
+                "Raise source.max_row_bytes"
+            )
+        elif isinstance(error, UnicodeError | CodeSetError):
+            cause = (
+                "the text is not valid in the database's code set. "
+                "Set source.encoding to the code set that the data is really in"
+            )
+        elif isinstance(error, InformixError):
+            cause = f"the value cannot be read: {error}. See that source.user may SELECT it"
+        else:
+            cause = str(error)
+        return DataError(
+            f'{where}: {cause}, or leave the column out with `columns: ["!{column}"]` in '
+            "source.tables."
+        )
+
+
+def _where(change: Change, column: str) -> str:
+    position = f", LSN {change.lsn:#x}" if change.lsn else ""
+    return f"Table {change.table.full_name}, column {column}{position}"
+
+
+class _RowReader:
+    """Reads the columns of the row that has an image's key, and its values in `tested`."""
+
+    def __init__(self, connection: Connection, table: Table, row: Row, tested: Key) -> None:
+        self._connection = connection
+        self._table, self._row, self._tested = table, row, tested
+        self._values: list[Any] = []
+        names = dict.fromkeys((*table.key, *tested))
+        matches = " AND ".join(comparison(table, n, row[n], self._values) for n in names)
+        self._where = f"WHERE {matches}"
+        self._tail = f"FROM {table_name(table)} t {self._where}"
+
+    def confirm_tested_text(self) -> None:
+        """The server's equality may ignore case and trailing blanks, which `when` does not."""
+        table = self._table
+        texts = [
+            c for c in table.columns if c.name in self._tested and c.type.family is Family.TEXT
+        ]
+        if texts:
+            narrowed = Table(table.owner, table.name, tuple(texts))
+            rows = list(select_images(self._connection, narrowed, self._where, self._values))
+            if not self._only(rows).items() <= self._row.items():
+                raise _RowGoneError
+
+    def read(self, name: str, type_: str, room: int) -> bytes | None:
+        """The value as it is stored. A large object above `room` bytes is not read to its end."""
+        column = f"t.{identifier(name)}"
+        if type_ in COMPOSITES:
+            composite = self._select(column)
+            return None if composite is None else bytes(composite.raw)
+        if type_ in DOCUMENTS:
+            return self._document(f"{column}::json" if type_ == "bson" else column)
+        # SQL cannot measure a smart large object without an extension.
+        length = "0" if type_ in SMART_OBJECTS else f"LENGTH({column})"
+        size = self._select(f"CASE WHEN {column} IS NULL THEN -1 ELSE {length} END")
+        if size < 0:
+            return None
+        if size > room:
+            raise TooLargeError
+        if type_ in SMART_OBJECTS:
+            return self._smart_object(column, room)
+        return self._stored(self._select(column))
+
+    def _smart_object(self, column: str, room: int) -> bytes | None:
+        found = self._connection.query_smart_objects(column, self._tail, self._values, room)
+        content: bytes | None = self._only(found)
+        return content
+
+    def _document(self, expression: str) -> bytes | None:
+        content = self._stored(self._select(f"{expression}::lvarchar({_LVARCHAR_BYTES})"))
+        # A cast cuts in silence, so a text that fills it may be longer.
+        if content and len(content) > _LVARCHAR_BYTES - _LONGEST_CHARACTER:
+            raise ValueError(
+                f"the document is longer than the {_LVARCHAR_BYTES - _LONGEST_CHARACTER} bytes "
+                "that SQL can return as text. Shorten it at the source"
+            )
+        return content
+
+    def _stored(self, value: str | bytes | None) -> bytes | None:
+        return value.encode(self._connection.encoding) if isinstance(value, str) else value
+
+    def _select(self, expression: str) -> Any:
+        sql = f"SELECT FIRST 2 {expression} {self._tail}"
+        return self._only([value for (value,) in self._connection.query(sql, self._values)])
+
+    def _only(self, found: Sequence[Any]) -> Any:
+        if not found:
+            raise _RowGoneError
+        if len(found) > 1:
+            raise ValueError(
+                f"several rows have the same ({', '.join(self._table.key)}), so the value could be "
+                "another row's. Give the table a `key` that is unique"
+            )
+        return found[0]

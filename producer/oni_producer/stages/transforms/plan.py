@@ -1,0 +1,55 @@
+"""Finds each table's transforms in `source.tables`."""
+
+from collections.abc import Sequence
+
+from oni_producer.model.selection import table_matches
+from oni_producer.stages.transforms.predicate import find_column
+from oni_producer.stages.transforms.table import TableTransform
+from oni_shared.config.source import TableConfig
+from oni_shared.errors import ConfigError
+from oni_shared.schema import Table
+
+
+class Transforms:
+    """False if there are none. A misspelling is an error here, since it would show a value."""
+
+    def __init__(self, entries: Sequence[TableConfig]) -> None:
+        self._entries = [entry for entry in entries if entry.transform]
+        self._known: dict[str, TableTransform] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
+    def of(self, table: Table) -> TableTransform:
+        """For a table with no transform, its `table` is the table itself."""
+        known = self._known.get(table.full_name)
+        if known is None or (known.source is not table and known.source != table):
+            rules = [
+                rule
+                for entry in self._entries
+                if table_matches(entry.name, table)
+                for rule in entry.transform
+                if not _is_glob(entry.name) or find_column(table, rule.column)
+            ]
+            known = self._known[table.full_name] = TableTransform(table, rules)
+        return known
+
+    def changes_key(self, table: Table) -> bool:
+        return not self.of(table).rules.keys().isdisjoint(table.key)
+
+    def check(self, tables: Sequence[Table]) -> None:
+        """Given all the captured tables, refuse a transform that applies to none."""
+        for entry in self._entries:
+            matched = [
+                self.of(table).source for table in tables if table_matches(entry.name, table)
+            ]
+            for rule in entry.transform:
+                if not any(find_column(table, rule.column) for table in matched):
+                    raise ConfigError(
+                        f"source.tables: no captured table matches {entry.name!r} and has a "
+                        f"column {rule.column!r} to {rule.op}. Correct the name, or remove it."
+                    )
+
+
+def _is_glob(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")

@@ -1,0 +1,1 @@
+"""What a capture shows of itself: counters, debug channels and callbacks."""

@@ -1,0 +1,68 @@
+"""Which records are this group's, when a load is addressed to one group or is yet to come."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from orjson import loads
+
+from oni_shared.config.model import SinkConfig
+from oni_shared.record import EVERY_GROUP, IN_LOAD, Header, Op
+from oni_sinks.intake.tables import Tables
+from oni_sinks.reading.merge import Entry
+
+log = logging.getLogger(__name__)
+
+_LOAD_OPS = {Op.READ.value, Op.LOAD_BEGIN.value, Op.LOAD_END.value}
+
+
+class GroupFilter:
+    def __init__(self, sink: SinkConfig, tables: Tables) -> None:
+        self._tables = tables
+        self._ours = (EVERY_GROUP, tables.group)
+        self._waits = sink.wait_for_load
+        self._chooses = bool(sink.tables.include or sink.tables.exclude or self._waits)
+        self._is_wanted = cache(tables.naming.is_wanted)
+        self._has_begun: dict[tuple[str, str], bool] = {}
+        self._schemas: dict[tuple[str, str], str] = {}
+
+    @property
+    def takes_all(self) -> bool:
+        """Of the records that have no overlap."""
+        return not (self._chooses or self._schemas)
+
+    def overlaps(self, header: Header) -> bool:
+        return header.overlap and (header.load is None or header.load in self._ours)
+
+    def ours(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            if not (self._chooses or entry.header.overlap or self._schemas):
+                yield entry
+                continue
+            body = entry.body
+            name = body["owner"], body["table"]
+            # The schema rides on a table's first record, which may be one that is passed over.
+            schema = self._schemas.pop(name, None)
+            body["schema"] = body["schema"] or schema
+            if self._is_ours(entry, name):
+                yield entry
+            elif body["schema"]:
+                self._schemas[name] = body["schema"]
+
+    def _is_ours(self, entry: Entry, name: tuple[str, str]) -> bool:
+        body, load = entry.body, entry.header.load
+        if not self._is_wanted(*name):
+            return False
+        # A change that a rewind repeats names no group.
+        if load is None or load in self._ours:
+            if body["op"] == Op.LOAD_BEGIN:
+                self._has_begun[name] = True
+            elif body["detail"] and loads(body["detail"]).get(IN_LOAD):
+                return False
+        elif body["op"] in _LOAD_OPS:
+            return False
+        if self._waits and name not in self._has_begun:
+            self._has_begun[name] = self._tables.is_registered(*name)
+            if not self._has_begun[name]:
+                log.info("Passing over the changes of %s.%s until it is loaded.", *name)
+        return self._has_begun.get(name, True)
