@@ -6,12 +6,21 @@ BIN := .venv/bin
 SYSTEM_PACKAGES := gcc libc6-dev python3-dev pkg-config libmariadb-dev \
 	unixodbc odbc-postgresql odbc-mariadb tdsodbc systemd
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qy
+# These need no server, and run a second time with the core uncompiled.
+UNCOMPILED_TESTS := tests/core tests/producer/cdc tests/sinks/test_merge.py tests/sinks/test_parts.py \
+	tests/model -k "not (postgres or mysql or mariadb)"
+CORE_SOURCES := $(foreach types,$(shell find shared producer sinks -name '*.pxd'),$(types) $(types:.pxd=.py))
 
-.PHONY: test lint bench model chaos demo system-packages
+.PHONY: test core lint bench model chaos fuzz demo system-packages
 
 # The assignment stands alone so that a stack that fails to start fails the run.
-test: lint
+test: lint core
 	addresses="$$($(BIN)/python scripts/stack up)" && eval "$$addresses" && $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -p tests.support.uncompiled $(UNCOMPILED_TESTS)
+
+# It compiles only what has changed.
+core: .venv/dev-installed
+	$(BIN)/python hatch_build.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check . scripts/stack
@@ -20,16 +29,19 @@ lint: .venv/dev-installed
 	MYPYPATH=scripts $(BIN)/mypy scripts/stack scripts/services
 	$(BIN)/lint-imports
 
-bench: .venv/dev-installed
+bench: core
 	@addresses="$$($(BIN)/python scripts/stack up kafka postgres mariadb)" && eval "$$addresses" && \
 		$(BIN)/python -m benchmarks $(ARGS)
 
-model: .venv/dev-installed
+model: core
 	addresses="$$($(BIN)/python scripts/stack up postgres mysql mariadb)" && eval "$$addresses" && \
 		$(BIN)/python -m tests.model $(ARGS)
 
-chaos: .venv/dev-installed
+chaos: core
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: core
+	$(BIN)/python -m tests.core.fuzz $(ARGS)
 
 demo: .venv/installed
 	$(BIN)/oni demo $(ARGS)
@@ -37,7 +49,8 @@ demo: .venv/installed
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+# Installing compiles the core, which would otherwise hide a later change to its source.
+.venv/installed: pyproject.toml $(CORE_SOURCES) | $(BIN)/pip
 	$(BIN)/pip install --quiet -e .
 	touch $@
 

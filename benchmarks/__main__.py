@@ -52,7 +52,7 @@ def _measure(options, results):
         for group in groups:
             runner.take_turns(group)
         for case in dict.fromkeys(case for group in groups for case in group if options.keep):
-            if case.contender.startswith("oni") and case.workload.name != "steady":
+            if case.contender.startswith("oni") and case.workload.name not in plan.BOTH_PROGRAMS:
                 print(f"\n{case} by hand:", *runner.keep(case), sep="\n  ", file=sys.stderr)
     if not (options.keep or runner.has_failures):
         shutil.rmtree(folder)

@@ -1,8 +1,10 @@
-"""The bounds, run in this process from what is ready in memory: the Ripper's method and COPY."""
+"""The bounds, run in this process from what is ready in memory."""
 
 import os
 
 from benchmarks.processes import Stopwatch
+
+_COPY_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", "\t": r"\t"})
 
 
 def ripper(database):
@@ -13,18 +15,21 @@ def ripper(database):
         for change in transaction:
             statements += ["SAVEPOINT one", _statement(*change), "RELEASE SAVEPOINT one"]
         statements.append("COMMIT")
+    if database.name == "mariadb":
+        statements = [statement.replace("\\", "\\\\") for statement in statements]
     cursor = database.connection.cursor()
-    return _timed(database, lambda: [cursor.execute(sql) for sql in statements])
+    return timed(database, lambda: [cursor.execute(sql) for sql in statements])
 
 
 def copy(database):
     rows = _rows(database.workload)
-    return _timed(database, lambda: database.load(database.workload.tables[0], rows))
+    return timed(database, lambda: database.load(database.workload.tables[0], rows))
 
 
 def copy_bytes(database):
     lines = (
-        "\t".join(r"\N" if v is None else str(v) for v in row) for row in _rows(database.workload)
+        "\t".join(r"\N" if v is None else str(v).translate(_COPY_ESCAPES) for v in row)
+        for row in _rows(database.workload)
     )
     data = "".join(f"{line}\n" for line in lines).encode()
 
@@ -33,14 +38,14 @@ def copy_bytes(database):
         with database.connection.cursor().copy(command) as stream:
             stream.write(memoryview(data))
 
-    return _timed(database, send)
+    return timed(database, send)
 
 
 def _rows(workload):
     return [new for transaction in workload.transactions() for _, _, new in transaction]
 
 
-def _timed(database, work):
+def timed(database, work):
     stopwatch = Stopwatch(os.getpid(), descendants=False)
     work()
     sample = stopwatch.stop(database.workload.changes)

@@ -15,7 +15,9 @@ from benchmarks.databases import unique_name
 from benchmarks.processes import BenchError, Process, Stopwatch
 from benchmarks.source import ReadySource
 from benchmarks.workloads import FIRST_TABLE_ID
+from oni_shared.config.kafka import KafkaConfig
 from tests.support import cdc_records as records
+from tests.support.exports import write_export
 from tests.support.topics import Topic
 
 RATE = 1000
@@ -79,6 +81,22 @@ class Oni:
         database.check()
         percentiles = statistics.quantiles(delays[WARM_UP_CHANGES:], n=100, method="inclusive")
         return {"p50_ms": 1000 * percentiles[49], "p99_ms": 1000 * percentiles[98]}
+
+    def load(self, database):
+        """A dbexport, from the start of its check until its last row is visible."""
+        [table] = self._workload.tables
+        rows = [new for transaction in self._workload.transactions() for _, _, new in transaction]
+        columns = table.create_source().partition("(")[2][:-1]
+        export = write_export(self._folder, "bench", **{table.name: (columns, rows)})
+        config = self._config(self.topic.name) | {"source": {"dbexport": str(export)}}
+        self.topic.create(KafkaConfig.model_fields["partitions"].default)
+        with self._sink(database) as sink, self._start("oni-producer", config) as producer:
+            producer.wait_until(lambda: "Checking every" in producer.log, "a check", self._patience)
+            stopwatch = Stopwatch(sink.pid)
+            sink.wait_until(lambda: database.is_closed(table), "the end", self._patience, 0.02)
+            sample = stopwatch.stop(self._workload.changes)
+        database.check()
+        return sample
 
     def by_hand(self, database):
         """The commands that drain this topic into an empty target, and publish to a new one."""

@@ -28,7 +28,7 @@ _SOURCE = {
 
 def _unscaled(text):
     number = int(text.replace(".", ""))
-    return b64encode(number.to_bytes(number.bit_length() // 8 + 1)).decode()
+    return b64encode(number.to_bytes(number.bit_length() // 8 + 1, signed=True)).decode()
 
 
 def _since_epoch(unit):
@@ -83,7 +83,7 @@ def publish(workload, topic):
     def fields(row):
         values = dict(zip(columns, row, strict=True))
         for name, turn in converters:
-            values[name] = turn(values[name])
+            values[name] = values[name] and turn(values[name])
         return values
 
     by_table = {table: [] for table in workload.tables}

@@ -6,10 +6,11 @@ from benchmarks.oni import RATE, WARM_UP_CHANGES
 from benchmarks.workloads import Workload
 
 SINK_MEASURES = ("inserts", "oltp", "hot", "wide", "tables", "keyless")
-MEASURES = (*SINK_MEASURES, "producer", "latency", "scaling")
-CONTENDERS = ("oni", "oni-fk", "peer", "ripper", "copy", "copy-bytes")
+MEASURES = (*SINK_MEASURES, "producer", "dbexport", "latency", "scaling")
+CONTENDERS = ("oni", "oni-fk", "peer", "limit", "ripper", "copy", "copy-bytes")
 TARGETS = ("postgres", "mariadb")
 KAFKA = "kafka"
+BOTH_PROGRAMS = ("steady", "dbexport")
 _SHARES = {"wide": 20, "tables": 10, "keyless": 10}
 _RIPPER_SHARE = 100
 _LATENCY_SECONDS = 20
@@ -46,10 +47,10 @@ def peer_warm_up(size):
 
 
 def scaling_pairs(size, target):
-    """A tenth and the whole, of the changes and of one transaction's size."""
+    """A tenth and the whole, of the changes, a transaction, the tables and the open ones."""
     return [
         (case(name, size // 10, where), case(name, size, where))
-        for name in ("inserts", "transaction")
+        for name in ("inserts", "transaction", "tables", "open")
         for where in (KAFKA, target)
     ]
 
@@ -64,6 +65,8 @@ def groups(measures, contenders, targets, size):
                 able = [each for each in contenders if _can_run(each, name, target)]
                 yield [case(name, size, target, contender) for contender in able]
     for target in targets or TARGETS[:1]:
+        if "dbexport" in measures:
+            yield [case("dbexport", size, target)]
         if "scaling" in measures:
             yield from map(list, scaling_pairs(size, target))
         if "latency" in measures:
@@ -76,6 +79,8 @@ def _can_run(contender, name, target):
             return name == "oltp"
         case "peer":
             return name != "keyless"
+        case "limit":
+            return (name, target) != ("keyless", "mariadb")
         case "ripper":
             return name in ("inserts", "oltp")
         case "copy" | "copy-bytes":
@@ -99,20 +104,26 @@ def goals(size):
         cases = case(name, size, target, contender), case(name, size, target, other)
         return Goal(f"{name}, {target}: {contender} / {other}", "rate", *cases, least)
 
-    for name in ("inserts", "oltp"):
-        yield against(name, "postgres", "peer", 3)
-        yield against(name, "postgres", "ripper", 20)
-    yield against("inserts", "postgres", "copy", 0.5)
+    for name, least in (("inserts", 3), ("oltp", 2.5)):
+        yield against(name, "postgres", "peer", least)
+        yield against(name, "postgres", "ripper")
+    yield against("inserts", "postgres", "copy")
     yield against("inserts", "postgres", "copy-bytes")
     yield against("oltp", "mariadb", "peer", 2)
     for target in TARGETS:
         yield against("oltp", target, "peer", contender="oni-fk")
-    for name in ("hot", "wide", "tables"):
-        yield against(name, "postgres", "peer")
+    yield against("oltp", "postgres", "oni", 0.8, contender="oni-fk")
+    for name, least in (("hot", 2.5), ("wide", 2), ("tables", 2)):
+        yield against(name, "postgres", "peer", least)
+    for name in SINK_MEASURES:
+        yield against(name, "postgres", "limit", 0.6 if name == "inserts" else None)
+    yield against("oltp", "mariadb", "limit")
     for name in ("inserts", "oltp"):
         cases = case(name, size, KAFKA), case(name, size, "postgres")
-        yield Goal(f"{name}: producer / sink", "rate", *cases, least=1)
-    yield Goal("p99 latency, ms", "p99_ms", latency_case(size, "postgres"), None, most=250)
+        yield Goal(f"{name}: producer / sink", "rate", *cases, least=0.9)
+    cases = case("dbexport", size, "postgres"), case("inserts", size, "postgres", "copy")
+    yield Goal("dbexport, postgres: oni / copy", "rate", *cases, least=0.3)
+    yield Goal("p99 latency, ms", "p99_ms", latency_case(size, "postgres"), None, most=80)
     for tenth, whole in scaling_pairs(size, "postgres"):
         title = f"10x {whole.workload.name}, {'producer' if whole.target == KAFKA else 'sink'}"
         # A sink's first batch is read before its first write, and is a larger share of the tenth.

@@ -8,7 +8,7 @@ import struct
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
-from hashlib import md5
+from hashlib import blake2b, md5
 
 # Informix's spelling, and the targets'.
 _KEYS = {"id": ("integer", "integer"), "parent_id": ("integer", "integer")}
@@ -24,8 +24,10 @@ _DETAILS = {
 }
 _STATUSES = ("new", "open", "packed", "shipped", "invoiced")
 _NOTES = ("Leave at reception", "Customer's own carrier", "Fragile: keep upright and dry", "Repeat")
+_AWKWARD = ("\n", '"', "\\", "\t")
 _DATES = [(date(2020, 1, 1) + timedelta(days)).isoformat() for days in range(2500)]
 _DAY_NUMBERS = {text: (date.fromisoformat(text) - date(1899, 12, 31)).days for text in _DATES}
+_DAY_NUMBERS[None] = -(2**31)
 _BASE_100 = bytes((10 * (byte >> 4) + (byte & 15)) for byte in range(256))
 _FIXED = struct.Struct(">h7s6s8si8s")
 _TWO_KEYS = struct.Struct(">ii")
@@ -70,18 +72,28 @@ class Table:
 
 
 def _details(number):
+    """An eighth are NULL, which is a tenth of a row. A tenth of the text needs escapes."""
     noise = (number + 1) * 0x9E3779B97F4A7C15 % 2**64
+    draws = blake2b(noise.to_bytes(8), digest_size=12).digest()
     day, second = divmod(number * 7 % (len(_DATES) * 86400), 86400)
-    return (
+    values = (
         noise % 499 + 1,
-        f"{(noise >> 8) % 99_991 + 1}.{(noise >> 26) % 100:02}",
-        f"{(noise >> 16) % 997 + 1}.{(noise >> 30) % 10_000:04}",
+        f"{'-' * (draws[8] < 26)}{(noise >> 8) % 99_991 + 1}.{(noise >> 26) % 100:02}",
+        f"{((noise >> 16) % 997 + 1) * (draws[9] >= 26)}.{(noise >> 30) % 9999 + 1:04}",
         _STATUSES[(noise >> 44) % 5],
         _DATES[(noise >> 48) % len(_DATES)],
         f"{_DATES[day]} {second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}",
-        f"PO-{noise >> 24:012X}",
-        f"{_NOTES[noise >> 62]}, gate {noise % 9973}" if (noise >> 35) % 5 else None,
+        f"PO{_between(draws[10], '-')}{noise >> 24:012X}",
+        f"{_NOTES[noise >> 62]},{_between(draws[11], ' ')}gate {noise % 9973}",
     )
+    return tuple(
+        [value if draw >= 32 else None for value, draw in zip(values, draws, strict=False)]
+    )
+
+
+def _between(draw, usual):
+    # Two of the three text columns have these, so it is 15% of each.
+    return _AWKWARD[draw % len(_AWKWARD)] if draw < 39 else usual
 
 
 def image(row):
@@ -89,22 +101,26 @@ def image(row):
     fixed, variable = [_TWO_KEYS.pack(row[0], row[1])], []
     for at in range(len(_KEYS), len(row), len(_DETAILS)):
         quantity, amount, price, status, due, changed, reference, note = row[at : at + 8]
-        moment = changed.replace("-", "").replace(":", "").replace(" ", "")
-        numbers = quantity, _packed(amount), _packed(price)
-        fixed.append(
-            _FIXED.pack(*numbers, status.encode().ljust(8), _DAY_NUMBERS[due], _packed(moment))
-        )
+        moment = changed and changed.replace("-", "").replace(":", "").replace(" ", "")
+        numbers = quantity or -(2**15), _packed(amount), _packed(price)
+        padded = status.encode().ljust(8) if status else b""
+        fixed.append(_FIXED.pack(*numbers, padded, _DAY_NUMBERS[due], _packed(moment)))
         for text in (reference, note):
             variable.append(b"\x01\x00" if text is None else bytes([len(text)]) + text.encode())
     return b"".join(fixed + variable), [len(value) for value in variable]
 
 
 def _packed(text):
-    """A number of at least 1, with an even count of digits after its point."""
-    whole, _, fraction = text.partition(".")
-    pairs = (len(whole) + 1) // 2
-    digits = bytes.fromhex(whole.zfill(2 * pairs) + fraction).translate(_BASE_100)
-    return bytes([192 + pairs]) + digits
+    """NULL, or a number other than 0 with an even count of digits after its point."""
+    if text is None:
+        return b""
+    whole, _, fraction = text.lstrip("-").partition(".")
+    digits = str(int(whole + fraction))
+    digits = digits.zfill(len(digits) + len(digits) % 2)
+    head = 192 + (len(digits) - len(fraction)) // 2
+    if text.startswith("-"):
+        head, digits = 255 - head, str(10 ** len(digits) - int(digits)).zfill(len(digits))
+    return bytes([head]) + bytes.fromhex(digits).translate(_BASE_100)
 
 
 def fingerprint(row):

@@ -3,14 +3,20 @@
 import sys
 from contextlib import ExitStack, closing
 
-from benchmarks import bounds, report
+from benchmarks import bounds, plan, report
 from benchmarks.databases import DATABASES
+from benchmarks.limit import limit
 from benchmarks.oni import Oni
 from benchmarks.peer import Peer
 from benchmarks.plan import KAFKA, Case, peer_warm_up
 from benchmarks.processes import BenchError
 
-_BOUNDS = {"ripper": bounds.ripper, "copy": bounds.copy, "copy-bytes": bounds.copy_bytes}
+_BOUNDS = {
+    "ripper": bounds.ripper,
+    "copy": bounds.copy,
+    "copy-bytes": bounds.copy_bytes,
+    "limit": limit,
+}
 _FIRST_WARM_UP_PASSES = 3
 
 
@@ -64,9 +70,9 @@ class Runner(ExitStack):
             if case.contender == "peer":
                 self._warm_peer(case.target)
                 return self._peer.drain(database)
-            if workload.name == "steady":
+            if workload.name in plan.BOTH_PROGRAMS:
                 with closing(self._oni(workload)) as oni:
-                    return oni.follow(database)
+                    return (oni.follow if workload.name == "steady" else oni.load)(database)
             return self._topic_of(workload).drain(database)
 
     def _warm_peer(self, target):

@@ -26,6 +26,8 @@ _SOURCE_TIME = 1_700_000_000
 _BULK_ROWS = 1000
 _HOT_ROWS = 100
 _FIRST_INSERTS = 100
+_CHANGES_A_TABLE = 50
+_OPEN_ROWS = 20
 _RECORDS_A_READ, _BYTES_A_READ = 256, 2**18
 
 
@@ -124,7 +126,9 @@ class Workload:
             case "wide":
                 return [Table("ledger", width=202)]
             case "tables":
-                return [Table(f"ledger_{number}") for number in range(1000)]
+                return [
+                    Table(f"ledger_{number}") for number in range(self.size // _CHANGES_A_TABLE)
+                ]
             case "keyless":
                 return [Table("ledger", has_key=False), Table("closing")]
         return [Table("ledger")]
@@ -145,6 +149,11 @@ class Workload:
     def changes(self):
         return self.size + len(CLOSING_KEYS) * len(self.keyed_tables)
 
+    @property
+    def _held_open(self):
+        """So many of the first transactions commit only at the end."""
+        return self.size // 2 // _OPEN_ROWS if self.name == "open" else 0
+
     def transactions(self):
         chance, table = random.Random(1), self.tables[0]
         if self.name in ("oltp", "tables", "hot"):
@@ -152,6 +161,10 @@ class Workload:
             yield from _small_transactions(islice(changes, self.size), chance)
         elif self.name == "keyless":
             changes = _scattered_updates(table, self.initial_count, self.size, chance)
+            yield from _small_transactions(changes, chance)
+        elif self.name == "open":
+            changes = _inserts(table, self.size)
+            yield from islice(_batches(changes, _OPEN_ROWS), self._held_open)
             yield from _small_transactions(changes, chance)
         else:
             length = {"transaction": self.size, "steady": 1}.get(self.name, _BULK_ROWS)
@@ -197,8 +210,11 @@ class Workload:
     def _records(self, contents):
         """Brings `contents` up to date as it goes."""
         ids = {table: number for number, table in enumerate(self.tables, FIRST_TABLE_ID)}
-        lsns, txid = count(FIRST_LSN + 64, 64), 25
-        for transaction in self.transactions():
+        lsns, waiting = count(FIRST_LSN + 64, 64), []
+        for number, transaction in enumerate(self.transactions()):
+            if transaction[0][2] and transaction[0][2][0] in CLOSING_KEYS:
+                yield from (records.commit(next(lsns), txid, _SOURCE_TIME) for txid in waiting)
+            txid = 25 + min(number, self._held_open)
             yield records.begin(next(lsns), txid, _SOURCE_TIME)
             for table, old, new in transaction:
                 totals = contents[table.name]
@@ -210,7 +226,10 @@ class Workload:
                     totals[:] = totals[0] + 1, totals[1] + fingerprint(new)
                     kind = records.UPDAFT if old else records.INSERT
                     yield records.row(kind, next(lsns), txid, ids[table], *image(new))
-            yield records.commit(next(lsns), txid, _SOURCE_TIME)
+            if number < self._held_open:
+                waiting.append(txid)
+            else:
+                yield records.commit(next(lsns), txid, _SOURCE_TIME)
 
 
 def _read_of(pending):

@@ -1,26 +1,35 @@
-"""Carries a source's transactions to an output, and starts over from its checkpoint if need be."""
+"""The path of a change: a source, a list of stages, then the outputs."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from threading import Event
+from threading import Event as Flag
 
-from oni_producer.cdc.incomplete import Salvage
-from oni_producer.daemon.observed import ObservedOutput
-from oni_producer.model.events import Completeness, Progress, Transaction
-from oni_producer.model.source import OutputInterruptedError, Source
+from oni_producer.load.overlap import flagging_loaded
+from oni_producer.model.events import Batch, Event, Transaction
+from oni_producer.model.gathering import batched, gathered
+from oni_producer.model.position import Position
+from oni_producer.model.source import OutputInterruptedError, Salvage, Source, Stage
+from oni_producer.model.spill import Spill
 from oni_producer.outputs.archives.output import ArchiveOutput
 from oni_producer.outputs.archives.settings import archive_folders, uses_kafka
 from oni_producer.outputs.base import Output
 from oni_producer.outputs.buffer.output import BufferedOutput, kafka_output
 from oni_producer.outputs.fanout import FanOut
-from oni_producer.sources import open_source
+from oni_producer.sources.opening import open_raw_source
+from oni_producer.stages.large_objects import LargeObjects
+from oni_producer.stages.transforms import Transforms
+from oni_producer.watching.channels import TRACE, showing
+from oni_producer.watching.stats import Stats
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config import Config
-from oni_shared.errors import OniError
+from oni_shared.errors import DataError, OniError
 from oni_shared.informix.errors import ConnectionLostError
 from oni_shared.log import Throttle
+from oni_shared.schema import Table
 
 log = logging.getLogger(__name__)
 
@@ -29,71 +38,145 @@ _RETRY_SECONDS = 1.0
 _WARNING_SECONDS = 30.0
 
 
+class StagedSource(Source):
+    """A source as the outputs see it: after the stages."""
+
+    def __init__(self, source: Source, config: Config, large_objects: LargeObjects | None) -> None:
+        self.source = source
+        self.database = source.database
+        self.identity = source.identity
+        self.encoding = source.encoding
+        self._large_objects = large_objects
+        self._transforms = Transforms(config.source.tables)
+        self._transforms.check(source.tables)
+        self._spill = Spill(config.source.spill_dir)
+        self._stages: list[Stage] = [
+            flagging_loaded,
+            *([large_objects.stage] if large_objects else []),
+            # After all that adds a value, and before all that shows one.
+            self._transforms.stage,
+            showing,
+        ]
+
+    @property
+    def tables(self) -> Sequence[Table]:
+        return tuple(self._transforms.of(table).table for table in self.source.tables)
+
+    def first_position(self, start_lsn: int) -> Position:
+        return self.source.first_position(start_lsn)
+
+    def read(self, position: Position) -> Generator[Batch, None, None]:
+        with closing(self.source.read(position)) as batches:
+            for batch in batches:
+                yield from batched(map(self._staged, batch))
+
+    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+        def staged(read: Callable[[], list[Transaction]]) -> list[Transaction]:
+            return [self._through_stages(transaction) for transaction in read()]
+
+        return {txid: partial(staged, read) for txid, read in self.source.unfinished().items()}
+
+    def close(self) -> None:
+        if self._large_objects:
+            self._large_objects.close()
+        self.source.close()
+
+    def _staged(self, event: Event) -> Event:
+        return self._through_stages(event) if isinstance(event, Transaction) else event
+
+    def _through_stages(self, transaction: Transaction) -> Transaction:
+        changes = None
+        for stage in self._stages:
+            if step := stage(transaction):
+                changes = map(step, changes or transaction.changes)
+        if changes is None:
+            return transaction
+        return replace(transaction, changes=gathered(changes, self._spill))
+
+
+def open_source(
+    config: Config,
+    record_to: Path | None = None,
+    supervisor: Supervisor | None = None,
+    salvage: Salvage = Salvage.NOTHING,
+) -> StagedSource:
+    source, database = open_raw_source(config, record_to, supervisor or Supervisor(), salvage)
+    with ExitStack() as on_failure:
+        on_failure.callback(source.close)
+        staged = StagedSource(source, config, LargeObjects(database) if database else None)
+        on_failure.pop_all()
+    return staged
+
+
 def produce(
     config: Config,
-    stop: Event,
+    stop: Flag,
     move_to: int | None = None,
     record_to: Path | None = None,
     supervisor: Supervisor | None = None,
 ) -> None:
     """Run until the source ends or `stop` is set. `move_to` overrides the checkpoint's LSN."""
     kafka = config.kafka if uses_kafka(config) else None
-    salvage = Salvage(passes_gaps=kafka is None) if archive_folders(config) else None
+    salvage = Salvage.NOTHING
+    if archive_folders(config):
+        salvage = Salvage.AND_STOP if kafka else Salvage.AND_GO_ON
     supervisor = supervisor or Supervisor()
     with (
         supervisor.running(),
         closing(open_source(config, record_to, supervisor, salvage)) as source,
         ExitStack() as outputs,
     ):
+        outputs.callback(TRACE.log, "close()")
         archives = None
-        if salvage is not None:
+        if salvage is not Salvage.NOTHING:
             archives = outputs.enter_context(closing(ArchiveOutput(config, source, move_to)))
         output: Output | None = archives
         if kafka is not None:
             output = kafka_output(config, source, stop, move_to)
             outputs.callback(output.close)
-            supervisor.buffer = output if isinstance(output, BufferedOutput) else None
+            if isinstance(output, BufferedOutput):
+                supervisor.buffer = output
             output = output if archives is None else FanOut(archives, output)
         assert output is not None
-        run(source, ObservedOutput(output, supervisor.stats), stop, salvage)
+        run(source, output, stop, supervisor.stats)
         log.info("%s", output.summary())
 
 
-def run(source: Source, output: Output, stop: Event, salvage: Salvage | None = None) -> None:
-    """`salvage` is the source's own, if the output takes incomplete transactions."""
-    warning = Throttle(_WARNING_SECONDS)
+def run(source: Source, output: Output, stop: Flag, stats: Stats | None = None) -> None:
+    """Starts over from the output's checkpoint whenever a retry can help."""
+    stats, warning = stats or Stats(), Throttle(_WARNING_SECONDS)
     while not stop.is_set():
         try:
-            return _carry(source, output, stop, salvage)
-        # A source loses a connection here when it is asked for a value that CDC does not carry.
+            return _carry(source, output, stop, stats)
         except (OutputInterruptedError, ConnectionLostError) as error:
+            stats.failed("source" if isinstance(error, ConnectionLostError) else "output")
             if warning.lets_pass():
                 log.warning("%s. Capture will resume from the checkpoint.", error)
         stop.wait(_RETRY_SECONDS)
     return None
 
 
-def _carry(source: Source, output: Output, stop: Event, salvage: Salvage | None) -> None:
-    with closing(source.read(output.open())) as events:
+def _carry(source: Source, output: Output, stop: Flag, stats: Stats) -> None:
+    TRACE.log("open()")
+    position = output.open()
+    stats.recovered("output")
+    stats.set_position(position, None)
+    with closing(source.read(position)) as batches:
         try:
-            for event in events:
-                output.write(event)
+            for batch in batches:
+                with stats.counting(batch):
+                    output.write(batch)
                 if stop.is_set():
                     break
-            if salvage is not None:
-                _write_unfinished(events, output, salvage)
+            for txid, read in source.unfinished().items():
+                try:
+                    output.write([*read()])
+                except DataError as error:
+                    # It may yet roll back.
+                    log.warning("Open transaction %d gets no archive. %s", txid, error)
         except (OniError, OSError):
             # The transactions before the bad one are sound.
             output.flush()
             raise
+    TRACE.log("flush()")
     output.flush()
-
-
-def _write_unfinished(
-    events: Iterator[Transaction | Progress], output: Output, salvage: Salvage
-) -> None:
-    salvage.is_stopping = True
-    for event in events:
-        if not isinstance(event, Transaction) or event.status is Completeness.COMPLETE:
-            return
-        output.write(event)

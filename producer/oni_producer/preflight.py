@@ -15,7 +15,7 @@ from oni_producer.outputs.archives.settings import archive_folders, check_archiv
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, CheckpointLog
 from oni_producer.outputs.kafka.reader import CommittedReader
 from oni_producer.outputs.kafka.topics import Topics, missing_topics
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_producer.sources.dbexport.source import ExportSource, check_settings
 from oni_producer.sources.dbexport.tables import has_server
 from oni_producer.sources.live import InformixSource
@@ -55,8 +55,8 @@ def check(config: Config, config_path: Path, mode: str) -> None:
 
 
 def _check_export(config: Config) -> None:
-    check_settings(config, has_archives=bool(archive_folders(config)))
-    server = InformixSource(config) if has_server(config.source) else None
+    check_settings(config, uses_kafka(config) or not archive_folders(config))
+    server = InformixSource(SourceDatabase(config)) if has_server(config.source) else None
     with closing(ExportSource(config.source, server)) as source:
         Transforms(config.source.tables).check(source.tables)
         check_archives(config, source.identity)

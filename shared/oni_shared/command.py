@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from oni_shared import __version__
+from oni_shared.core import CORE_STATE
 from oni_shared.errors import OniError
 from oni_shared.log import configure_logging
 
@@ -26,7 +27,9 @@ CONFIG_OPTION: dict[str, Any] = {
 }
 config_option = click.option("-c", "--config", "config_path", **CONFIG_OPTION)
 verbose_option = click.option("-v", "--verbose", is_flag=True, help="Log more.")
-version_option = click.version_option(__version__, "-V", "--version")
+version_option = click.version_option(
+    __version__, "-V", "--version", message=f"%(prog)s, version %(version)s, core {CORE_STATE}"
+)
 
 
 def collect_garbage_rarely() -> None:

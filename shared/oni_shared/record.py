@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
-from typing import Any, NamedTuple, Self, TypedDict
+from typing import NamedTuple, Self, TypedDict
 
 import orjson
 
@@ -12,9 +12,6 @@ EVERY_GROUP = "*"
 """In a header's `load`: the load is for all sink groups."""
 IN_LOAD = "in_load"
 """In a change's detail: the load's rows include this change's effect."""
-
-Row = dict[str, Any]
-"""A row image. An absent column was not captured, which is not NULL."""
 
 
 class Op(StrEnum):
@@ -63,22 +60,6 @@ class Body(TypedDict):
     schema: str | None
     detail: str | None
     sql: str | None
-
-
-def control_body(op: Op, index: int, detail: str) -> Body:
-    """The body of a record that belongs to no table."""
-    return Body(
-        index=index,
-        lsn=None,
-        op=op.value,
-        owner="",
-        table="",
-        before=None,
-        after=None,
-        schema=None,
-        detail=detail,
-        sql=None,
-    )
 
 
 @dataclass(frozen=True, slots=True)

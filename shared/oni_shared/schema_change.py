@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self, assert_never
 
-from oni_shared.record import Row
+from oni_shared.core.image import Row
+from oni_shared.core.sqltext import identifier, literal
 from oni_shared.schema import Column
-from oni_shared.sqltext import identifier, literal_writer
 from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit, parse_type
 
 RELOAD = "reload"
@@ -118,7 +118,7 @@ def widens(old: ColumnType, new: ColumnType) -> bool:
 
 
 def _definition(column: Column, fill: Any) -> str:
-    default = "" if fill is None else f" DEFAULT {literal_writer(column.type)(fill)}"
+    default = "" if fill is None else f" DEFAULT {literal(fill, column.type)}"
     return (
         f"{identifier(column.name)} {column.type}{default}{'' if column.nullable else ' NOT NULL'}"
     )

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from oni_producer.informix.log import LogicalLog, start_of
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_shared.errors import ConfigError
 from tests.support.exports import write_export
 from tests.support.fixtures import on

@@ -2,7 +2,7 @@
 
 import random
 
-from oni_producer.cdc.framing import Framer
+from oni_shared.core.framing import Framer
 from tests.support.large_objects import store
 
 

@@ -13,16 +13,18 @@ from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.position import Position
 from oni_producer.model.selection import select_tables
+from oni_producer.model.spill import Spill
 from oni_shared.config.source import SourceConfig
 from oni_shared.informix.connection import Login, connect
 from oni_shared.informix.sqlhosts import Endpoint
 from tests.judge import ibm
-from tests.producer.cdc.reading import decoded, transactions
+from tests.producer.cdc.reading import transactions
 from tests.standin import Standin
 from tests.standin.large_objects import LargeObjects
 from tests.support import cdc_records as records
 from tests.support.canonical import canonical
 from tests.support.random_values import DATETIME_TYPES, random_value
+from tests.support.records import events_in
 
 READ_BYTES = 333
 # IBM's record parser knows no INTERVAL, and no DATETIME that starts at FRACTION.
@@ -185,11 +187,10 @@ def our_transactions(stream, start):
         for number, (table, columns) in enumerate(TABLES.items(), 1)
     ]
     decoder = ChangeDecoder(catalog, select_tables(catalog, SourceConfig().tables), "latin-1")
-    with closing(BufferPool(2**20, None)) as pool:
-        assembler = Assembler(decoder, pool, Position(start, 0), live=True)
-        for tx in transactions(decoded(assembler.feed(stream))):
-            header = (tx.txid, tx.begin_lsn, tx.started, tx.uid, tx.commit_lsn, tx.committed)
-            yield header, [row for change in tx.changes for row in our_rows(change)]
+    assembler = Assembler(decoder, BufferPool(2**20, Spill(None)), Position(start, 0), live=True)
+    for tx in transactions(events_in(assembler.feed(stream))):
+        header = (tx.txid, tx.begin_lsn, tx.started, tx.uid, tx.commit_lsn, tx.committed)
+        yield header, [row for change in tx.changes for row in our_rows(change)]
 
 
 def our_rows(change):

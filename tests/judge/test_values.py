@@ -1,12 +1,9 @@
 """IBM's conversion classes judge the product's decoder and the tests' encoder."""
 
 import random
-import struct
 from dataclasses import dataclass
 from decimal import Decimal
 
-from oni_producer.cdc.values import struct_format, value_decoder
-from oni_shared.types import parse_type
 from tests.judge import ibm
 from tests.support.canonical import canonical
 from tests.support.cdc_values import (
@@ -18,6 +15,7 @@ from tests.support.cdc_values import (
     temporal_fields,
 )
 from tests.support.random_values import DATETIME_TYPES, interval_types, random_value
+from tests.support.records import decoded_value
 
 PRECISIONS = range(1, 33)
 # Each group's types, and how many values to draw for each.
@@ -117,9 +115,7 @@ def as_stored(spelling, sent):
 
 
 def decoded(spelling, stored):
-    type_ = parse_type(spelling)
-    (field,) = struct.unpack(">" + struct_format(type_), stored)
-    return canonical(spelling, value_decoder(type_, "ascii")(field))
+    return canonical(spelling, decoded_value(spelling, stored, "ascii"))
 
 
 def test_our_codecs_and_ibms_agree_on_every_scalar_type():

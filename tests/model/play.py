@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from types import SimpleNamespace
 
 from oni_shared.config import Config
-from oni_shared.sqltext import StatementWriter
+from oni_shared.core.sqltext import StatementWriter
 from oni_sinks.dead_letters.retry import Retrier
 from oni_sinks.dead_letters.store import LetterStore
 from oni_sinks.drivers import make_target
@@ -153,7 +153,7 @@ class _Stream(_Game):
 
     def publish(self, transactions, seals):
         for _ in range(min(transactions, len(self.feed.unpublished))):
-            self.topic.publisher.write(self.feed.next_transaction())
+            self.topic.publisher.write([self.feed.next_transaction()])
         if seals:
             self.topic.publisher.flush()
 
@@ -164,7 +164,7 @@ class _Stream(_Game):
 
     def chunk(self, rows):
         for transaction in self.feed.chunk(rows) if self.feed.to_load else ():
-            self.topic.publisher.write(transaction)
+            self.topic.publisher.write([transaction])
 
     def step(self, steps):
         self.topic.publisher.flush()
@@ -264,7 +264,7 @@ class _Replay(_Game):
     def publish(self, transactions, _=None):
         for _ in range(min(transactions, len(self.feed.unpublished))):
             transaction = self.feed.next_transaction()
-            changes = (change[:2] + change[3:5] for change in transaction.changes())
+            changes = (change[:2] + change[3:5] for change in transaction.changes)
             sql = [StatementWriter(table).statement(op, *rows) for op, table, *rows in changes]
             self._replaying.write(transaction.commit_lsn, *sql, form="json")
 

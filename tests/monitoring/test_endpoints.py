@@ -7,6 +7,8 @@ from threading import Event
 import pytest
 
 from oni_producer.daemon.metrics import ProducerMetrics
+from oni_producer.model.events import Change, Transaction
+from oni_producer.model.position import Position
 from oni_producer.model.source import OutputInterruptedError
 from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.pipeline import produce
@@ -15,6 +17,7 @@ from oni_shared import __version__
 from oni_shared.config import Config, load_config
 from oni_shared.errors import ConfigError
 from oni_shared.monitoring import serving
+from oni_shared.record import Op
 from oni_sinks.meter import Histogram
 from tests.support.following import insert, with_table
 from tests.support.monitoring import free_ports, get, health, value
@@ -33,7 +36,10 @@ def served():
 
 def test_the_rippers_families_keep_their_names_and_labels(served):
     port, supervisor = served
-    supervisor.stats.add_transaction({"insert": 3, "update": 2, "delete": 1, "read": 9})
+    ops = [Op.INSERT] * 3 + [Op.UPDATE] * 2 + [Op.DELETE] + [Op.READ] * 9
+    changes, start = [Change(op, None, 0, None, None) for op in ops], Position(0, 0)
+    with supervisor.stats.counting([Transaction(1, 0, 0, 0, 0, 0, changes, start, start)]):
+        pass
     supervisor.discarded(1)
     supervisor.source_lost()
     lines = get(port, "/metrics")[1].splitlines()

@@ -47,11 +47,15 @@ def test_each_way_to_move_the_position_starts_an_epoch(pipeline, commits):
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT"])
-def test_a_signal_ends_the_run_cleanly_after_a_whole_transaction(pipeline, commits, name):
+def test_a_signal_ends_the_run_cleanly_after_a_whole_transaction(pipeline, name):
+    notes = pipeline.capture.table("notes", {"text": "lvarchar(30000)"})
+    for _ in range(3):
+        pipeline.capture.insert(notes, *[["x" * 30_000]] * 6)
+    pipeline.capture.save()
     pipeline.produce(f"producer.started:1:{name}").succeeds()
-    assert len(pipeline.topic.changes()) < len(commits)
+    assert len(pipeline.topic.changes()) == 6
     pipeline.produce().succeeds()
-    assert [change["seq"] for change in pipeline.topic.changes()] == [1, 2, 3]
+    assert [change["seq"] for change in pipeline.topic.changes()][::6] == [1, 2, 3]
 
 
 def test_a_kafka_transaction_that_timed_out_is_published_again_once(pipeline, commits):

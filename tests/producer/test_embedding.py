@@ -11,9 +11,7 @@ import pytest
 
 from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.embedding import ConfigError, DataError, OniError, OutputInterruptedError, Stream
-from oni_producer.model.events import Completeness, Transaction
 from oni_producer.outputs.archives.state import read_state, write_state
-from oni_producer.sources.capture import CaptureSource
 from oni_shared.config import Config
 from tests.support.capture import Capture
 from tests.support.following import insert, with_table
@@ -101,12 +99,11 @@ def test_stopping_confirms_the_transaction_in_hand(config):
     assert read(config) == ALL[1:]
 
 
-def test_a_transaction_carries_the_position_after_it_and_expires(config):
+def test_a_transaction_carries_the_position_after_it_and_can_be_kept(config):
     checkpoint = Memory()
     with Stream(config) as stream:
         first, *_ = stream
-    with pytest.raises(RuntimeError, match="moved on"):
-        ids(first)
+    assert ids(first) == ALL[0]
     checkpoint.save(first.position)
     assert read(config, checkpoint) == ALL[1:]
 
@@ -133,17 +130,6 @@ def test_an_interrupted_transaction_comes_again(config, monkeypatch):
     with Stream(config) as stream:
         stream.run(lambda transaction: seen.append(ids(transaction)))
     assert seen == ALL
-
-
-def test_an_incomplete_transaction_never_reaches_the_host(config, monkeypatch):
-    def with_incomplete(source, position, events=CaptureSource.read):
-        for event in events(source, position):
-            if isinstance(event, Transaction):
-                yield replace(event, status=Completeness.NO_BEGIN)
-            yield event
-
-    monkeypatch.setattr(CaptureSource, "read", with_incomplete)
-    assert read(config) == ALL
 
 
 def test_a_live_stream_keeps_its_start_and_stops_from_another_thread(informix):

@@ -6,13 +6,13 @@ from contextlib import closing
 import pytest
 
 from oni_producer.model.events import Transaction
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_shared.config import Config
+from oni_shared.core.sqltext import StatementWriter
 from oni_shared.record import Op, json_text
 from oni_shared.schema import Column, Table
 from oni_shared.sql.statements import parse_change, read_row_statement
 from oni_shared.sql.tokens import SqlError, split_statements, tokenize
-from oni_shared.sqltext import StatementWriter
 from oni_shared.types import parse_type
 from tests.support.capture import Capture
 from tests.support.random_values import (
@@ -21,6 +21,7 @@ from tests.support.random_values import (
     random_type,
     random_value,
 )
+from tests.support.records import events_in
 
 
 def table_of(**types):
@@ -44,12 +45,14 @@ def test_what_is_written_is_read_back_for_every_type(tmp_path):
     kafka = {"brokers": "unused", "topic": "t"}
     config = Config(source={"replay": str(capture.save())}, target={"kafka": kafka})
     with closing(open_source(config)) as source:
-        events = source.read(source.first_position(0))
-        changes = [c for e in events if isinstance(e, Transaction) for c in e.changes()]
+        events = events_in(source.read(source.first_position(0)))
+        changes = [c for e in events if isinstance(e, Transaction) for c in e.changes]
     assert len(changes) == 30
     for op, schema, _, before, after, _ in changes:
         sql = StatementWriter(schema).statement(op, before, after)
-        assert json_text(parse_change(sql, schema)) == json_text((op, before, after))
+        assert json_text(parse_change(sql, schema)) == json_text(
+            (op, before and before.row(), after and after.row())
+        )
 
 
 @pytest.mark.parametrize(
@@ -64,7 +67,9 @@ def test_what_is_written_is_read_back_for_every_type(tmp_path):
 def test_odd_names_nuls_and_large_objects_are_read_back(op, before, after):
     table = table_of(**{"Odd name": "lvarchar", "null": "float", "b": "blob", "c": "clob"})
     sql = StatementWriter(table).statement(op, before, after)
-    assert json_text(parse_change(sql, table)) == json_text((op, before, after))
+    assert json_text(parse_change(sql, table)) == json_text(
+        (op, before and before.row(), after and after.row())
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,20 +3,20 @@ import random
 
 import pytest
 
-from oni_shared.envelope import encoder
 from oni_shared.errors import OniError
-from oni_shared.record import Header, Mark, Op, control_body
+from oni_shared.record import Header, Mark, Op
 from oni_sinks.reading.merge import Merger, ResumePoint
+from tests.support.records import control_body, encoded
 
 
 def change(seq, index=0):
     body = control_body(Op.INSERT, index, "{}")
-    return b"o.t", encoder("avro", Header(1, "db", 1, seq, 9))(body)
+    return b"o.t", encoded("avro", Header(1, "db", 1, seq, 9), body)
 
 
 def mark(number, records, partitions=2, since=1, stream="s"):
     detail = Mark(stream, number, since, partitions, records, None).to_json()
-    return None, encoder("avro", Header(1, "db", 1, 0, 0))(control_body(Op.MARK, 0, detail))
+    return None, encoded("avro", Header(1, "db", 1, 0, 0), control_body(Op.MARK, 0, detail))
 
 
 def merged(merger):

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from oni_shared.config import Config
+from oni_shared.core.cells import Cells
 from oni_shared.errors import OniError
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.drivers import catalog, make_target
@@ -117,19 +118,24 @@ def test_bulk_changes_take_few_statements_use_the_index_and_count_matches(driver
 
     keys = [(f"é{n}", n) for n in range(3000)]
     before = spent("Questions")
-    driver.insert_rows(table, (*key, "v", "n"), [(*k, "%s", 0) for k in keys])
+    driver.insert_rows(table, (*key, "v", "n"), Cells.of([(*k, "%s", 0) for k in keys]))
     rows = [(v, 0, *k) for k, v in zip(keys[:1200], [None, "%s", "日本\\'"] * 400, strict=True)]
-    assert driver.update_rows(table, ("v", "n"), key, [*rows, ("", 0, "absent", 1)]) == 1200
-    assert driver.delete_rows(table, key, [*keys[3:], ("absent", 1)]) == 2997
+    assert (
+        driver.update_rows(table, ("v", "n"), key, Cells.of([*rows, ("", 0, "absent", 1)])) == 1200
+    )
+    assert driver.delete_rows(table, key, Cells.of([*keys[3:], ("absent", 1)])) == 2997
     assert spent("Questions") - before < 25
     assert driver.query("SELECT v FROM `%s``` ORDER BY j") == [(None,), ("%s",), ("日本\\'",)]
     for misfit in (None, 128):
-        assert _fault(driver.update_rows, table, ("n",), key, [(misfit, *keys[0])]) is Fault.DATA
+        assert (
+            _fault(driver.update_rows, table, ("n",), key, Cells.of([(misfit, *keys[0])]))
+            is Fault.DATA
+        )
 
-    driver.insert_rows(table, (*key, "n"), [(*k, 0) for k in keys[3:]])
+    driver.insert_rows(table, (*key, "n"), Cells.of([(*k, 0) for k in keys[3:]]))
     before = spent("Handler_read_rnd_next") + spent("Handler_read_next")
-    assert driver.update_rows(table, ("n",), key, [(1, *k) for k in keys[:9]]) == 9
-    assert driver.delete_rows(table, key, keys[:9]) == 9
+    assert driver.update_rows(table, ("n",), key, Cells.of([(1, *k) for k in keys[:9]])) == 9
+    assert driver.delete_rows(table, key, Cells.of(keys[:9])) == 9
     assert spent("Handler_read_rnd_next") + spent("Handler_read_next") - before < 1000
 
 
@@ -219,8 +225,8 @@ def test_rows_are_sent_within_the_packet_limit_and_a_larger_one_is_refused(drive
     target.query("CREATE TABLE t (v LONGBLOB)")
     [(packet,)] = target.query("SELECT @@max_allowed_packet")
     table = _name(target, "t")
-    too_long = [[bytes(packet // 2)]]
+    too_long = Cells.of([[bytes(packet // 2)]])
     fault = _fault(driver.insert_rows, table, ("v",), too_long, words="max_allowed_packet")
     assert fault is Fault.DATA
-    driver.insert_rows(table, ("v",), [[bytes(200_000)]] * (packet // 400_000 + 1))
+    driver.insert_rows(table, ("v",), Cells.of([[bytes(200_000)]] * (packet // 400_000 + 1)))
     assert driver.query("SELECT SUM(LENGTH(v)) FROM t")[0][0] > packet // 2

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from oni_shared.config import Config
+from oni_shared.core.cells import Cells
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.drivers import make_target
 from oni_sinks.drivers.base import Fault, TargetError
@@ -51,7 +52,7 @@ def dsn(unique_name):
 @on_both_drivers
 def test_a_latin_1_dsn_does_not_damage_text_and_the_probe_sees_a_session_that_would(sink, target):
     assert sink.charset_fault() is None
-    sink.insert_rows(TABLE, ("id", "v", "n"), [(1, "éØÛ€日本😀\n?{d}", 0)])
+    sink.insert_rows(TABLE, ("id", "v", "n"), Cells.of([(1, "éØÛ€日本😀\n?{d}", 0)]))
     sink.commit()
     assert target.query("SELECT v FROM t") == [("éØÛ€日本😀\n?{d}",)]
     setting = "client_encoding" if sink.dialect.name == "postgres" else "character_set_client"
@@ -62,9 +63,9 @@ def test_a_latin_1_dsn_does_not_damage_text_and_the_probe_sees_a_session_that_wo
 @on_both_drivers
 def test_counts_are_of_rows_found_across_many_statements(sink):
     rows = [(n, None if n % 3 else "v", 0) for n in range(2500)]
-    sink.insert_rows(TABLE, ("id", "v", "n"), rows)
-    assert sink.update_rows(TABLE, ("n",), ("id",), [(0, 1), (0, 2), (0, -1)]) == 2
-    assert sink.delete_rows(TABLE, ("id",), [(-1,), (2499,)]) == 1
+    sink.insert_rows(TABLE, ("id", "v", "n"), Cells.of(rows))
+    assert sink.update_rows(TABLE, ("n",), ("id",), Cells.of([(0, 1), (0, 2), (0, -1)])) == 2
+    assert sink.delete_rows(TABLE, ("id",), Cells.of([(-1,), (2499,)])) == 1
     assert [tuple(row) for row in sink.query("SELECT * FROM t ORDER BY id")] == rows[:-1]
 
 
@@ -72,7 +73,7 @@ def test_counts_are_of_rows_found_across_many_statements(sink):
 def test_bytes_and_nulls_share_a_statement(sink, target):
     target.query(f"CREATE TABLE b (id INTEGER, v {sink.dialect.types['binary']})")
     rows = list(enumerate([None, b"", bytes(range(256)) * 5000, b"\0\n\\"]))
-    sink.insert_rows(TableName("", "b"), ("id", "v"), rows)
+    sink.insert_rows(TableName("", "b"), ("id", "v"), Cells.of(rows))
     sink.commit()
     assert target.query("SELECT * FROM b ORDER BY id") == rows
 
@@ -80,9 +81,9 @@ def test_bytes_and_nulls_share_a_statement(sink, target):
 @on_both_drivers
 @pytest.mark.parametrize("row", [(4711, "b", 0), (2, "4711", None), (2, "b", "x\n'4711")])
 def test_bad_data_undoes_only_its_savepoint_and_is_not_quoted(sink, target, row):
-    sink.insert_rows(TABLE, ("id", "v", "n"), [(4711, "a", 0)])
+    sink.insert_rows(TABLE, ("id", "v", "n"), Cells.of([(4711, "a", 0)]))
     with pytest.raises(TargetError, match="SQLSTATE") as caught, sink.savepoint():
-        sink.insert_rows(TABLE, ("id", "v", "n"), [(3, "c", 0), row])
+        sink.insert_rows(TABLE, ("id", "v", "n"), Cells.of([(3, "c", 0), row]))
     assert caught.value.fault is Fault.DATA
     assert "4711" not in str(caught.value).replace(target.server["database"], "")
     sink.commit()
@@ -92,7 +93,7 @@ def test_bad_data_undoes_only_its_savepoint_and_is_not_quoted(sink, target, row)
 @on_both_drivers
 @pytest.mark.parametrize("only_commits", [False, True])
 def test_a_lost_session_is_offline_and_is_not_resumed_in_silence(sink, target, only_commits):
-    sink.insert_rows(TABLE, ("id", "n"), [(1, 0)])
+    sink.insert_rows(TABLE, ("id", "n"), Cells.of([(1, 0)]))
     if sink.dialect.name == "postgres":
         assert sink.query("SHOW idle_in_transaction_session_timeout")[0][0] == "77s"
         session = sink.query("SELECT pg_backend_pid()")[0][0]

@@ -158,7 +158,7 @@ def test_a_target_that_the_first_release_wrote_carries_on(scripted):
         topic.reset(0)
         scripted.load(T, (7, 7))
         for transaction in [*scripted.script, logged(1, [(BAG, None, {"n": 3})])]:
-            topic.publisher.write(transaction)
+            topic.publisher.write([transaction])
         topic.publisher.flush()
         with closing(scripted.start_sink()) as sink:
             sink.drain()

@@ -7,14 +7,14 @@ import pytest
 
 from oni_producer.model.events import Change
 from oni_producer.outputs.kafka.placement import Placement
-from oni_producer.outputs.kafka.records import Batch, RecordEncoder
+from oni_producer.outputs.kafka.records import Messages, RecordEncoder
 from oni_shared.config.kafka import KafkaConfig
-from oni_shared.envelope import encoder
 from oni_shared.errors import DataError, OniError
-from oni_shared.record import Header, Mark, Op, control_body
+from oni_shared.record import Header, Mark, Op
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
 from oni_sinks.reading.merge import Merger, ResumePoint
+from tests.support.records import control_body, encoded
 
 LIMIT = 16_384
 HEADER = Header(1, "db", 1, 1, 3)
@@ -25,17 +25,17 @@ def messages_of(updates, format_="avro", table=TABLE):
     kafka = KafkaConfig(brokers="unused", topic="t", format=format_)
     records = RecordEncoder(kafka, "db", Placement((), 1, ()), LIMIT)
     changes = (Change(Op.UPDATE, table, 1, {"v": old}, {"v": new}) for old, new in updates)
-    chunk = records.chunk(HEADER, changes, 0, Batch())
+    chunk = records.chunk(HEADER, changes, 0, Messages())
     assert chunk.changes == len(updates)
-    return [(key, value) for _, key, value in chunk.messages]
+    return [(key, value) for _, key, value in chunk.items]
 
 
 def merged(messages):
     mark = control_body(Op.MARK, 3, Mark("s", 1, 1, 1, len(messages), None).to_json())
     merger = Merger("t", {0: ResumePoint(0)}, 1, frozenset())
-    for offset, message in enumerate([*messages, (None, encoder("avro", HEADER)(mark))]):
+    for offset, message in enumerate([*messages, (None, encoded("avro", HEADER, mark))]):
         merger.add(0, offset, *message)
-    return [entry.body for entry in merger.next_segment().entries]
+    return [entry.body() for entry in merger.next_segment().entries]
 
 
 @pytest.mark.parametrize("format_", ["avro", "json"])

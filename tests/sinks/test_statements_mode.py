@@ -2,12 +2,14 @@
 
 import pytest
 
-from oni_shared.envelope import Decoder
+from oni_shared.core.envelope import Decoder
 from oni_shared.errors import OniError
 from oni_sinks.drivers.base import Target
 from oni_sinks.writing.refusals import RefusedChangeError
 from tests.support.fixtures import on, on_every_target, on_two_targets
 from tests.support.ledger_workload import DDL, LedgerWorkload
+from tests.support.memory_kafka import MemoryTopic
+from tests.support.records import encoded
 from tests.support.workload import Workload
 
 
@@ -19,14 +21,17 @@ def statements_mode(direct):
 @pytest.fixture
 def publish(monkeypatch):
     """Sets fields of every record."""
-    decode = Decoder.decode
+    commit = MemoryTopic.commit
 
     def setting(**fields):
-        def altered(*arguments):
-            header, body = decode(*arguments)
-            return header, body if body["op"] == "mark" else body | fields
+        def altered(value):
+            record = Decoder().decode(value)
+            return encoded("avro", record.header, record.body() | fields)
 
-        monkeypatch.setattr(Decoder, "decode", altered)
+        def committing(topic, records, *rest, **options):
+            commit(topic, [(p, key, altered(value)) for p, key, value in records], *rest, **options)
+
+        monkeypatch.setattr(MemoryTopic, "commit", committing)
 
     return setting
 

@@ -9,9 +9,10 @@ from pydantic import TypeAdapter
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_sinks.schema_changes.history import History
-from tests.support.direct import Direct, kept
+from tests.support.direct import Direct
+from tests.support.records import events_in
 
 
 class Altering(Direct):
@@ -36,7 +37,7 @@ class Altering(Direct):
         self.stop()
         self._source = open_source(self.config)
         self.position = self.position or self._source.first_position(0)
-        self._events = self._source.read(self.position)
+        self._events = events_in(self._source.read(self.position))
 
     def stop(self):
         if self._source is not None:
@@ -50,7 +51,7 @@ class Altering(Direct):
         while not condition():
             assert time.monotonic() < deadline
             if isinstance(event := next(self._events), Transaction):
-                self.published.append(kept(event))
+                self.published.append(event)
                 self.position = event.after
             else:
                 self.position = event.position
@@ -79,7 +80,7 @@ class Altering(Direct):
         marker = len(self.published)
         self.run(f"INSERT INTO tick VALUES ({marker})")
         self.until(
-            lambda: any(next(t.changes()).table.name == "tick" for t in self.published[marker:])
+            lambda: any(next(iter(t.changes)).table.name == "tick" for t in self.published[marker:])
         )
         self.until(lambda: not (self.position.load and self.position.load.tables))
 
@@ -99,7 +100,7 @@ class Altering(Direct):
     @property
     def changes(self):
         """The details of the `ddl` records that say something."""
-        changes = (change for transaction in self.published for change in transaction.changes())
+        changes = (change for transaction in self.published for change in transaction.changes)
         details = (orjson.loads(orjson.dumps(c.detail)) for c in changes if c.op == "ddl")
         return [detail for detail in details if detail["steps"] or detail["reload"]]
 

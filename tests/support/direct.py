@@ -1,20 +1,15 @@
 """Applies a capture to a real target in this process. A topic in memory makes it far quicker."""
 
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 from oni_producer.model.events import Transaction
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_shared.config import Config
 from oni_sinks.drivers import make_target
 from tests.support.canonical import canonical_rows
 from tests.support.capture import Capture
 from tests.support.memory_kafka import MemoryTopic, SinkProcess
-
-
-def kept(transaction):
-    """With changes that can be read after the source has gone on."""
-    return replace(transaction, changes=list(transaction.changes()).__iter__)
+from tests.support.records import events_in
 
 
 class Direct:
@@ -60,7 +55,7 @@ class Direct:
         with MemoryTopic(**self.kafka).serving() as topic:
             marks = [1]
             for transaction in self.transactions():
-                topic.publisher.write(transaction)
+                topic.publisher.write([transaction])
                 topic.publisher.flush()
                 marks.append(len(topic.mark_ends))
             yield topic, marks
@@ -84,5 +79,5 @@ class Direct:
     def transactions(self):
         self.capture.save()
         with closing(open_source(self.config)) as source:
-            events = source.read(source.first_position(0))
-            return [kept(event) for event in events if isinstance(event, Transaction)]
+            events = events_in(source.read(source.first_position(0)))
+            return [event for event in events if isinstance(event, Transaction)]

@@ -7,21 +7,23 @@ import orjson
 import pytest
 from pydantic import TypeAdapter
 
+from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.sources.live import InformixSource
+from tests.support.records import events_in
 
 PATIENCE_SECONDS = 30
 
 
 class Follower:
     def __init__(self, config, position=None, start_lsn=0, record_to=None):
-        self.source = InformixSource(config, record_to)
+        self.source = InformixSource(SourceDatabase(config), record_to)
         self.position = position or self.source.first_position(start_lsn)
         self.transactions = []
         """Each one's list of the `id` column."""
         self.commits = []
-        self._events = self.source.read(self.position)
+        self._events = events_in(self.source.read(self.position))
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -30,7 +32,7 @@ class Follower:
             event = next(self._events)
             if isinstance(event, Transaction):
                 if event.is_logged:
-                    rows = (change.after or change.before for change in event.changes())
+                    rows = (change.after or change.before for change in event.changes)
                     self.transactions.append([row["id"] for row in rows])
                     self.commits.append(event.commit_lsn)
                 self.position = event.after

@@ -11,10 +11,10 @@ from pydantic import TypeAdapter
 
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_shared.informix.errors import InformixError
-from tests.support.direct import kept
 from tests.support.following import PATIENCE_SECONDS
+from tests.support.records import events_in
 
 SHOP = {
     "child": "id INT PRIMARY KEY, parent INT",
@@ -92,12 +92,12 @@ class Loader:
         self._source = open_source(self.database.config(**self.settings))
         position = self.position or self._source.first_position(0)
         self.position = TypeAdapter(Position).validate_json(orjson.dumps(asdict(position)))
-        self._events = self._source.read(self.position)
+        self._events = events_in(self._source.read(self.position))
 
     def step(self):
         event = next(self._events)
         if isinstance(event, Transaction):
-            self.transactions.append(kept(event))
+            self.transactions.append(event)
         self.position = event.after if isinstance(event, Transaction) else event.position
         self.checkpoints.append(self.position)
         return event
@@ -127,7 +127,7 @@ class Loader:
         return self
 
     def records(self, op, table=None):
-        changes = (change for each in self.transactions for change in each.changes())
+        changes = (change for each in self.transactions for change in each.changes)
         return [c for c in changes if c.op == op and table in (None, c.table.name)]
 
     def begun(self):

@@ -30,7 +30,7 @@ def logged(lsn, changes, overlaps=False):
         for table, before, after, *detail in changes
     ]
     load = EVERY_GROUP if overlaps else None
-    return Transaction(1, 0, 1, 1, lsn, lsn, len(made), made.__iter__, _POSITION, _POSITION, load)
+    return Transaction(1, 0, 1, 1, lsn, lsn, made, _POSITION, _POSITION, load)
 
 
 def load_turn(table, rows, is_first=True, is_last=True):

@@ -7,6 +7,7 @@ from oni_producer.sources.capture import CaptureSource
 from oni_shared.config import Config
 from oni_tools.verify.comparison import Options
 from oni_tools.verify.run import verify
+from tests.support.records import events_in
 
 
 class CapturedRows:
@@ -18,8 +19,8 @@ class CapturedRows:
         self._rows = {}
         with closing(CaptureSource(config.source.replay, config.source)) as source:
             self.tables = source.tables
-            for event in source.read(source.first_position(0)):
-                for change in event.changes() if isinstance(event, Transaction) else ():
+            for event in events_in(source.read(source.first_position(0))):
+                for change in event.changes if isinstance(event, Transaction) else ():
                     self._rows.setdefault(change.table.name, []).append(change.after)
 
     def scan(self, table):

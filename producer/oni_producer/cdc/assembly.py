@@ -7,14 +7,19 @@ only for where it commits, never for where its rows lie.
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from struct import Struct
 
 from oni_producer.cdc.buffer import BufferPool, RecordBuffer
 from oni_producer.cdc.changes import ChangeDecoder
-from oni_producer.cdc.framing import (
+from oni_producer.cdc.open_transactions import OpenTransaction, OpenTransactions
+from oni_producer.model.events import Batch, Completeness, Event, Progress, Transaction
+from oni_producer.model.gathering import batched, gathered
+from oni_producer.model.position import Commit, Position
+from oni_producer.model.source import Salvage
+from oni_producer.watching.channels import shown
+from oni_shared.core.framing import (
     BEGINTX,
     COMMTX,
     DISCARD,
@@ -28,10 +33,6 @@ from oni_producer.cdc.framing import (
     Framer,
     StreamError,
 )
-from oni_producer.cdc.incomplete import Salvage
-from oni_producer.model.events import Change, Completeness, Progress, Transaction
-from oni_producer.model.position import Commit, Position
-from oni_producer.watching.channels import shown
 
 log = logging.getLogger(__name__)
 
@@ -51,20 +52,6 @@ class ErrorRecordError(StreamError):
         self.code = code
 
 
-@dataclass(slots=True)
-class _Open:
-    begin_lsn: int
-    """When the BEGIN was not seen, a position from which the records come again."""
-    records: RecordBuffer
-    begun: bool = False
-    started: int = 0
-    uid: int = 0
-    last_lsn: int = 0
-    in_order: bool = True
-    record_count: int = 0
-    change_count: int = 0
-
-
 class Assembler:
     """Serves one session. `live` says that a server is sending from `position` on.
 
@@ -79,7 +66,7 @@ class Assembler:
         *,
         live: bool,
         expected: Commit | None = None,
-        salvage: Salvage | None = None,
+        salvage: Salvage = Salvage.NOTHING,
     ) -> None:
         self.framer = Framer()
         self.position = position
@@ -90,7 +77,7 @@ class Assembler:
         self._live = live
         self._expected = expected
         self._salvage = salvage
-        self._open: dict[int, _Open] = {}
+        self._open = OpenTransactions()
         self._boundary = 0
         self._source_time: int | None = None
         self._resumed_at = position.restart_lsn
@@ -99,13 +86,24 @@ class Assembler:
 
     @property
     def open_transactions(self) -> int:
-        return len(self._open)
+        return len(self._open.by_id)
 
-    def progress(self, *, idle: bool) -> Progress:
-        return Progress(self.position, self._source_time, idle)
+    def progress(self) -> Progress:
+        return Progress(self.position, self._source_time)
 
-    def feed(self, data: bytes) -> Iterator[Transaction | Progress]:
-        """The events that one read completes. Raises StreamError at `framer.offset`."""
+    def feed(self, data: bytes) -> Iterator[Batch]:
+        """What one read completes, then its progress. Raises StreamError at `framer.offset`."""
+        return batched(self._events(data))
+
+    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+        """What has been read of the open transactions, if it is wanted. They stay open."""
+        # Until a replay has caught up, one that looks open may have been delivered whole.
+        if self._salvage is Salvage.NOTHING or self.highest_lsn < self.position.commit_lsn:
+            return {}
+        opened = self._open.by_id.items()
+        return {txid: partial(self._incomplete, txid, each, self.position) for txid, each in opened}
+
+    def _events(self, data: bytes) -> Iterator[Event]:
         for kind, record in shown(self.framer.records(data)):
             if kind in _CHANGE_KINDS:
                 self._buffer(kind, record)
@@ -115,7 +113,6 @@ class Assembler:
                 yield from self._commit(*_COMMIT.unpack(record))
             elif kind == RBTX:
                 self._roll_back(*_LSN_AND_TXID.unpack(record))
-                yield self.progress(idle=False)
             elif kind == DISCARD:
                 self._discard(*_LSN_AND_TXID.unpack(record))
             elif kind == TABSCHEMA:
@@ -125,96 +122,70 @@ class Assembler:
                 if self._expected and lsn > self._expected.lsn:
                     raise _diverged(self._expected)
                 self._advance(lsn, self.position.commit_lsn)
-                yield self.progress(idle=self._live)
             else:
                 raise ErrorRecordError(_ERROR.unpack(record)[1])
-
-    def until_stopped(
-        self, events: Iterator[Transaction | Progress]
-    ) -> Iterator[Transaction | Progress]:
-        """Passes this session's events on, and answers `Salvage.is_stopping` between them."""
-        for event in events:
-            yield event
-            if self._salvage and self._salvage.is_stopping:
-                yield from self.unfinished()
-                yield self.progress(idle=True)
-
-    def unfinished(self) -> Iterator[Transaction]:
-        """What has been read of the open transactions, if it is wanted. They stay open."""
-        # Until a replay has caught up, one that looks open may have been delivered whole.
-        if self._salvage and self.highest_lsn >= self.position.commit_lsn:
-            for txid, pending in self._open.items():
-                status = Completeness.NO_COMMIT if pending.begun else Completeness.FRAGMENT
-                yield from self._incomplete(status, txid, pending, self.position)
+        yield self.progress()
 
     def _incomplete(
-        self,
-        status: Completeness,
-        txid: int,
-        pending: _Open,
-        before: Position,
-        end: Commit | None = None,
-    ) -> Iterator[Transaction]:
+        self, txid: int, pending: OpenTransaction, before: Position, end: Commit | None = None
+    ) -> list[Transaction]:
         """Either end of what was seen may fall between the halves of an update."""
         cut = int(any(kind == UPDAFT for _, kind, _, _ in islice(pending.records, 1)))
-        count = pending.change_count - cut
-
-        def changes() -> Iterator[Change]:
-            return islice(self._decoder.changes(islice(pending.records, cut, None)), count)
-
-        if count:
-            uid, begin_lsn = (pending.uid, pending.begin_lsn) if pending.begun else (-1, 0)
-            committed, commit_lsn = (end.time, end.lsn) if end else (0, 0)
-            ends = pending.started, committed, begin_lsn, commit_lsn
-            yield Transaction(
-                txid, uid, *ends, count, changes, before, self.position, status=status
-            )
+        count = sum(kind != UPDBEF for _, kind, _, _ in pending.records) - cut
+        decoded = self._decoder.changes(islice(pending.records, cut, None))
+        if not (changes := gathered(islice(decoded, count), self._pool.spill)):
+            return []
+        status = Completeness.NO_COMMIT if pending.begun else Completeness.FRAGMENT
+        uid, begin_lsn = (pending.uid, pending.begin_lsn) if pending.begun else (-1, 0)
+        ends = pending.started, end.time if end else 0, begin_lsn, end.lsn if end else 0
+        status = Completeness.NO_BEGIN if end else status
+        return [Transaction(txid, uid, *ends, changes, before, self.position, status=status)]
 
     def _begin(self, lsn: int, txid: int, started: int, uid: int) -> None:
         self._note(lsn)
-        if earlier := self._open.get(txid):
+        if earlier := self._open.by_id.get(txid):
             # In a repeated stretch the earlier one begins again, or is yet to.
             if earlier.record_count and lsn > max(earlier.begin_lsn, earlier.last_lsn):
                 raise StreamError(
                     f"transaction {txid} begins at LSN {lsn:#x}, but the last one of that id, "
                     "which changed rows, neither committed nor rolled back"
                 )
-            self._drop(txid)
-        self._open[txid] = _Open(lsn, RecordBuffer(self._pool), True, started, uid)
+            self._open.drop(txid)
+        begun = self._open.add(txid, OpenTransaction(lsn, RecordBuffer(self._pool)))
+        begun.begun, begun.started, begun.uid = True, started, uid
 
     def _buffer(self, kind: int, record: bytes) -> None:
         lsn, txid, table_id = _CHANGE.unpack_from(record)
         layout = self._decoder.layout(table_id, kind)
         if layout is None:
             return
-        pending = self._open.get(txid)
+        pending = self._open.by_id.get(txid)
         if pending is None:
-            pending = self._open[txid] = _Open(self.position.restart_lsn, RecordBuffer(self._pool))
+            pending = OpenTransaction(self.position.restart_lsn, RecordBuffer(self._pool))
+            self._open.add(txid, pending)
         if lsn < pending.last_lsn:
             pending.in_order = False
         else:
             pending.last_lsn = lsn
         pending.record_count += 1
-        pending.change_count += kind != UPDBEF
         pending.records.append((lsn, kind, layout, record))
 
     def _discard(self, lsn: int, txid: int) -> None:
         # One before the last delivered commit was reported when it was first read.
         if max(lsn, self.highest_lsn) >= self.position.commit_lsn:
             self.on_discard(lsn)
-        if pending := self._open.get(txid):
+        if pending := self._open.by_id.get(txid):
             pending.last_lsn = min(pending.last_lsn, lsn)
-            for _, kind, _, _ in pending.records.pop_from(lsn):
+            for _ in pending.records.pop_from(lsn):
                 pending.record_count -= 1
-                pending.change_count -= kind != UPDBEF
 
     def _roll_back(self, lsn: int, txid: int) -> None:
-        self._drop(txid)
+        self._open.drop(txid)
         # A rollback behind the last boundary is a repeated one, and must not move the position.
         self._advance(min(lsn, self._boundary), self.position.commit_lsn)
 
-    def _commit(self, lsn: int, txid: int, committed: int) -> Iterator[Transaction | Progress]:
-        pending = self._open.get(txid)
+    def _commit(self, lsn: int, txid: int, committed: int) -> Iterator[Transaction]:
+        pending = self._open.by_id.get(txid)
         earlier = self.position
         if (expected := self._expected) and lsn >= expected.lsn:
             if (lsn, txid, committed) != (expected.lsn, expected.txid, expected.time):
@@ -223,7 +194,7 @@ class Assembler:
         if lsn <= earlier.commit_lsn:
             # A repeated commit cannot end a later transaction that has reused its id.
             if not (pending and pending.begun and pending.begin_lsn > lsn):
-                self._drop(txid)
+                self._open.drop(txid)
             self._advance(lsn, earlier.commit_lsn)
             return
         if not (pending and pending.begun) and (
@@ -231,60 +202,37 @@ class Assembler:
         ):
             yield from self._commit_without_beginning(Commit(0, lsn, txid, committed))
             return
-        if pending is not None:
-            self._check_whole(pending, txid, lsn)
-        self._open.pop(txid, None)
-        commit = Commit(pending.begin_lsn, lsn, txid, committed) if pending else None
-        self._advance(lsn, lsn, commit)
-        self._source_time = committed
-        if pending is None or not pending.record_count:
-            yield self.progress(idle=False)
-        else:
-            restart_lsn = min(pending.begin_lsn, self.position.restart_lsn)
-            yield Transaction(
-                txid,
-                pending.uid,
-                pending.started,
-                committed,
-                pending.begin_lsn,
-                lsn,
-                pending.change_count,
-                partial(self._decoder.changes, pending.records),
-                Position(restart_lsn, earlier.commit_lsn, earlier.last_commit, earlier.notes),
-                self.position,
+        if pending is not None and pending.begun and not pending.in_order:
+            raise StreamError(
+                f"transaction {txid} commits at LSN {lsn:#x}, but its records are out of order"
             )
-        if pending is not None:
-            pending.records.close()
+        changes = (
+            gathered(self._decoder.changes(pending.records), self._pool.spill) if pending else []
+        )
+        self._open.drop(txid)
+        commit = Commit(pending.begin_lsn, lsn, txid, committed) if pending else None
+        self._advance(lsn, lsn, commit, delivers=bool(changes))
+        self._source_time = committed
+        if pending and changes:
+            restart_lsn = min(pending.begin_lsn, self.position.restart_lsn)
+            before = Position(restart_lsn, earlier.commit_lsn, earlier.last_commit, earlier.notes)
+            ends = pending.started, committed, pending.begin_lsn, lsn
+            yield Transaction(txid, pending.uid, *ends, changes, before, self.position)
 
-    def _commit_without_beginning(self, end: Commit) -> Iterator[Transaction | Progress]:
+    def _commit_without_beginning(self, end: Commit) -> Iterator[Transaction]:
         gap = (
             f"{end.txid} commits at LSN {end.lsn:#x}, but its beginning is not in the stream, so "
             "some of its changes may be missing"
         )
-        earlier, pending = self.position, self._open.pop(end.txid, None)
-        goes_on = self._salvage and self._salvage.passes_gaps
-        if goes_on:
+        earlier, pending = self.position, self._open.by_id.pop(end.txid, None)
+        if self._salvage is Salvage.AND_GO_ON:
             log.warning("Transaction %s.", gap)
             self._advance(end.lsn, end.lsn)
-        if self._salvage and pending:
-            yield from self._incomplete(Completeness.NO_BEGIN, end.txid, pending, earlier, end)
+        if self._salvage is not Salvage.NOTHING and pending:
+            yield from self._incomplete(end.txid, pending, earlier, end)
             pending.records.close()
-        if not goes_on:
+        if self._salvage is not Salvage.AND_GO_ON:
             raise StreamError(f"transaction {gap}")
-        yield self.progress(idle=False)
-
-    def _check_whole(self, pending: _Open, txid: int, lsn: int) -> None:
-        if pending.begun and not pending.in_order:
-            raise StreamError(
-                f"transaction {txid} commits at LSN {lsn:#x}, but its records are out of order"
-            )
-        if pending.record_count and not pending.change_count:
-            # Only UPDBEF records are left, and pairing the first one says so.
-            next(self._decoder.changes(pending.records))
-
-    def _drop(self, txid: int) -> None:
-        if pending := self._open.pop(txid, None):
-            pending.records.close()
 
     def _note(self, lsn: int) -> None:
         if lsn > self.highest_lsn:
@@ -292,7 +240,9 @@ class Assembler:
         if lsn <= self._resumed_at:
             self._may_lack_rows = False
 
-    def _advance(self, boundary: int, commit_lsn: int, commit: Commit | None = None) -> None:
+    def _advance(
+        self, boundary: int, commit_lsn: int, commit: Commit | None = None, delivers: bool = False
+    ) -> None:
         """Move to a commit or a TIMEOUT. The position holds still while a replay catches up."""
         if boundary:
             self._note(boundary)
@@ -300,9 +250,14 @@ class Assembler:
         position = self.position
         caught_up = boundary >= position.restart_lsn and boundary >= commit_lsn
         if caught_up or commit_lsn > position.commit_lsn:
-            restart_lsn = min([boundary, *[other.begin_lsn for other in self._open.values()]])
-            last_commit = commit or position.last_commit
-            self.position = Position(restart_lsn, commit_lsn, last_commit, position.notes)
+            self.position = Position(
+                self._open.oldest(boundary),
+                commit_lsn,
+                commit or position.last_commit,
+                position.notes,
+                None,
+                position.is_in_transaction and not delivers,
+            )
 
 
 def _diverged(expected: Commit) -> StreamError:

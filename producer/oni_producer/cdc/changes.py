@@ -3,18 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from oni_producer.cdc.buffer import Entry
-from oni_producer.cdc.framing import DELETE, INSERT, TRUNCATE, UPDAFT, UPDBEF, StreamError
-from oni_producer.cdc.rows import DAMAGED_RECORD, RowDecoder
 from oni_producer.cdc.tabschema import read_tabschema
 from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.events import Change
+from oni_shared.core.framing import DELETE, INSERT, TRUNCATE, UPDAFT, UPDBEF, StreamError
+from oni_shared.core.rows import DAMAGED_RECORD, RowDecoder
 from oni_shared.errors import DataError
 from oni_shared.record import Op
 from oni_shared.schema import Column, Table
+from oni_shared.types import LARGE_OBJECTS
 
-# Once a row, even looking up an enum's member or calling a named tuple's constructor shows.
 _INSERT, _UPDATE, _DELETE = Op.INSERT, Op.UPDATE, Op.DELETE
-_new = tuple.__new__
 
 
 class ChangeDecoder:
@@ -41,7 +40,9 @@ class ChangeDecoder:
         if number is None and self._is_selected(table_id):
             table = self._selected[table_id]
             if kind == TRUNCATE:
-                return self._number(table_id, ())
+                return self._number(
+                    table_id, tuple(c for c in table.columns if c.type.kind not in LARGE_OBJECTS)
+                )
             raise StreamError(f"a row of {table.full_name} comes before the table's TABSCHEMA")
         return number
 
@@ -49,22 +50,22 @@ class ChangeDecoder:
         records = iter(entries)
         for lsn, kind, number, record in records:
             decoder = self._decoders[number]
-            table = decoder.table
+            table, before, after = decoder.table, None, None
             if kind == INSERT:
-                yield _new(Change, (_INSERT, table, lsn, None, decoder.decode(record, lsn), None))
+                op, after = _INSERT, decoder.decode(record, lsn)
             elif kind == UPDBEF:
                 after_lsn, kind, number, after_record = next(records, (lsn, kind, number, record))
                 if kind != UPDAFT or self._decoders[number].table is not table:
                     raise _half_update(table, lsn, "an UPDBEF record has no UPDAFT")
-                before = decoder.decode(record, lsn)
-                after = self._decoders[number].decode(after_record, after_lsn)
-                yield _new(Change, (_UPDATE, table, after_lsn, before, after, None))
+                op, before = _UPDATE, decoder.decode(record, lsn)
+                lsn, after = after_lsn, self._decoders[number].decode(after_record, after_lsn)
             elif kind == DELETE:
-                yield _new(Change, (_DELETE, table, lsn, decoder.decode(record, lsn), None, None))
+                op, before = _DELETE, decoder.decode(record, lsn)
             elif kind == TRUNCATE:
-                yield Change(Op.TRUNCATE, table, lsn, None, None)
+                op = Op.TRUNCATE
             else:
                 raise _half_update(table, lsn, "an UPDAFT record has no UPDBEF")
+            yield tuple.__new__(Change, (op, table, lsn, before, after, None))
 
     def _is_selected(self, table_id: int) -> bool:
         if table_id not in self._catalog:

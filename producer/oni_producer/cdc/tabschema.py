@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import replace
-from struct import Struct, calcsize
+from struct import Struct
 
-from oni_producer.cdc.framing import StreamError
-from oni_producer.cdc.values import VARIABLE_KINDS, struct_format
 from oni_producer.model.catalog import CatalogTable
+from oni_shared.core.framing import StreamError
+from oni_shared.core.rows import value_reader
 from oni_shared.schema import Column, Table
 from oni_shared.types import LARGE_OBJECTS, ColumnType, Kind, parse_type
 
@@ -56,8 +56,8 @@ def _is_ansi_decimal(stated: ColumnType, listed: ColumnType) -> bool:
 
 
 def _check_counts(columns: tuple[Column, ...], record: bytes) -> None:
-    formats = [struct_format(c.type) for c in columns if c.type.kind not in VARIABLE_KINDS]
-    computed = calcsize(">" + "".join(formats)), len(formats), len(columns) - len(formats)
+    widths = [width for column in columns if (width := value_reader(column.type).width)]
+    computed = sum(widths), len(widths), len(columns) - len(widths)
     stated = _COUNTS.unpack_from(record)
     if computed != stated:
         wording = "{} fixed bytes in {} fixed columns, and {} variable columns".format

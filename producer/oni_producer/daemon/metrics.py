@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 from prometheus_client.core import Metric
 
-from oni_producer.outputs.buffer.output import BufferStatus, State
-from oni_producer.watching.stats import OPS, Figures
+from oni_producer.watching.stats import OPS, BufferState, BufferStatus, Figures
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared import __version__
 from oni_shared.monitoring import Families
 from oni_shared.record import Op
 
 _PLAIN, _WORKER = Families(), Families(worker="0")
-_WITHOUT_KAFKA = (State.BUFFERING, State.SUSPENDED)
+_WITHOUT_KAFKA = (BufferState.BUFFERING, BufferState.SUSPENDED)
 
 
 class ProducerMetrics:
@@ -37,7 +36,7 @@ class ProducerMetrics:
 
     def _read(self) -> tuple[Figures, BufferStatus]:
         buffer = self._supervisor.buffer
-        status = buffer.status if buffer else BufferStatus(State.ONLINE, 0, 0)
+        status = buffer.status if buffer else BufferStatus(BufferState.ONLINE, 0, 0)
         return self._supervisor.stats.snapshot(), status
 
 
@@ -76,7 +75,7 @@ def _source_families(now: Figures) -> Iterator[Metric]:
 def _output_families(now: Figures, buffer: BufferStatus) -> Iterator[Metric]:
     is_up = "output" in now.reached - now.failing and buffer.state not in _WITHOUT_KAFKA
     yield _PLAIN.one("gauge", "oni_producer_output_up", "0 while Kafka is away.", is_up)
-    states = {state.value: state is buffer.state for state in State}
+    states = {state.value: state is buffer.state for state in BufferState}
     yield _PLAIN.by("state", "gauge", "oni_producer_buffer_state", "1 for the present.", states)
     sizes = {"memory": buffer.memory_bytes, "disk": buffer.disk_bytes}
     yield _PLAIN.by("place", "gauge", "oni_producer_buffer_bytes", "Waiting for Kafka.", sizes)

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import Any, Self
@@ -12,12 +13,13 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from oni_producer.embedding.checkpoints import Checkpoint, FileStore, HostStore, position_text
-from oni_producer.model.events import Change, Completeness, Progress, Transaction
+from oni_producer.model.events import Change, Progress, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.source import OutputInterruptedError
 from oni_producer.outputs.archives.state import State
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_shared.config import Config, load_config
+from oni_shared.core.image import as_row
 from oni_shared.errors import ConfigError, OniError
 from oni_shared.informix.errors import ConnectionLostError
 from oni_shared.schema import Table
@@ -31,7 +33,7 @@ _IDLE_SAVE_SECONDS = 5.0
 
 
 class CommittedTransaction:
-    """Iterate over it for its changes, which are decoded as they are read."""
+    """Iterate over it for its changes."""
 
     def __init__(self, transaction: Transaction, source: str) -> None:
         self.txid = transaction.txid
@@ -43,7 +45,6 @@ class CommittedTransaction:
         self.commit_lsn = transaction.commit_lsn
         self._transaction = transaction
         self._source = source
-        self._is_current = True
         self._failure: Exception | None = None
 
     @property
@@ -52,24 +53,16 @@ class CommittedTransaction:
         return position_text(self._source, self._transaction.after)
 
     def __len__(self) -> int:
-        return self._transaction.count
+        return len(self._transaction.changes)
 
     def __iter__(self) -> Iterator[Change]:
-        self._check_current()
         try:
-            for change in self._transaction.changes():
-                yield change
-                self._check_current()
+            for change in self._transaction.changes:
+                before, after = (None if r is None else as_row(r) for r in change[3:5])
+                yield change._replace(before=before, after=after)
         except Exception as error:
             self._failure = error
             raise
-
-    def _check_current(self) -> None:
-        if not self._is_current:
-            raise RuntimeError(
-                "The stream has moved on from this transaction. To keep its changes, take "
-                "list(transaction) before asking for the next one."
-            )
 
 
 class Stream:
@@ -99,11 +92,7 @@ class Stream:
     def run(self, handle: Callable[[CommittedTransaction], object]) -> None:
         """Call `handle` with each transaction. Its return confirms that one."""
         for transaction in self:
-            try:
-                handle(transaction)
-            except OutputInterruptedError as error:
-                if error is not transaction._failure:
-                    raise
+            handle(transaction)
 
     def stop(self) -> None:
         """End the stream, once the transaction in hand is confirmed."""
@@ -150,15 +139,15 @@ class Stream:
 
     def _follow(self, position: Position) -> Iterator[CommittedTransaction]:
         saved, due = position, 0.0
-        with closing(self._source.read(position)) as events:
-            for event in events:
+        with closing(self._source.read(position)) as batches:
+            for event in chain.from_iterable(batches):
                 if self._stop.is_set():
                     break
                 if isinstance(event, Progress):
                     position = event.position
                     if time.monotonic() < due and position.notes == saved.notes:
                         continue
-                elif event.status is Completeness.COMPLETE:
+                elif isinstance(event, Transaction):
                     yield from self._hand_over(event)
                     position = event.after
                 if vars(position) != vars(saved):
@@ -169,10 +158,7 @@ class Stream:
 
     def _hand_over(self, event: Transaction) -> Iterator[CommittedTransaction]:
         transaction = CommittedTransaction(event, self._source.identity)
-        try:
-            yield transaction
-        finally:
-            transaction._is_current = False
+        yield transaction
         # The host has not seen every change, even if it caught the error.
         if transaction._failure is not None:
             raise transaction._failure

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence, Set
 from contextlib import closing
 
-from oni_producer.cdc.framing import DISCARD, ERROR, TABSCHEMA, TIMEOUT, Framer
 from oni_producer.informix.catalog import read_catalog
 from oni_producer.informix.log import (
     RELOAD,
@@ -20,6 +19,7 @@ from oni_producer.model.position import CatalogNotes, Position, TableNotes
 from oni_producer.model.selection import select_tables
 from oni_producer.model.shapes import AlteredError, shape_text
 from oni_shared.config import Config
+from oni_shared.core.framing import DISCARD, ERROR, TABSCHEMA, TIMEOUT, Framer
 from oni_shared.errors import OniError
 from oni_shared.informix.coltypes import SMART_OBJECTS
 from oni_shared.informix.connection import Connection, InformixError, Login, connect
@@ -60,6 +60,8 @@ class SourceDatabase:
                 Session(api, self.pace).close()
             catalog = read_catalog(connection)
         self._select(catalog)
+        self.sessions = 0
+        """How many CDC sessions have been opened for capture."""
         self.released: Set[str] = set()
         """The tables that are out of the capture, and have no full row logging."""
 

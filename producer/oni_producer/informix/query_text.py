@@ -5,8 +5,8 @@ from datetime import date
 from struct import pack, unpack
 from typing import Any
 
+from oni_shared.core.sqltext import identifier, literal
 from oni_shared.schema import Table
-from oni_shared.sqltext import identifier, literal_writer
 from oni_shared.types import Family, Kind
 
 
@@ -25,7 +25,7 @@ def comparison(table: Table, name: str, value: Any, bound: list[Any], operator: 
     if type_.family is Family.DATETIME:
         return f"{column} {operator} DATETIME ({value}) {type_.qualifier.upper()}"
     if type_.family in (Family.INTERVAL, Family.DECIMAL, Family.BOOLEAN):
-        return f"{column} {operator} {literal_writer(type_)(value)}"
+        return f"{column} {operator} {literal(value, type_)}"
     if type_.kind is Kind.SMALLFLOAT:
         # The server widens the column to compare it, and a SMALLFLOAT's 0.1 is not a FLOAT's.
         (value,) = unpack("f", pack("f", float(value)))

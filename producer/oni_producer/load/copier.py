@@ -6,10 +6,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from oni_producer.load.rows import CHUNK_CHARACTERS, NotNowError, Rows, characters
+from oni_producer.load.rows import CHUNK_BYTES, NotNowError, Rows
 from oni_producer.model.events import Change, Transaction
 from oni_producer.model.position import Load, Position
-from oni_shared.record import Op, Row, json_text
+from oni_shared.core.image import Image
+from oni_shared.record import Op, json_text
 from oni_shared.schema import Table
 
 log = logging.getLogger(__name__)
@@ -78,10 +79,11 @@ class Copier:
         return self._made([begin], replace(self.load, token="", rows=0, shape=_shape(table)))
 
     def _reads(
-        self, rows: Rows, table: Table, chunk: list[Row], token: str | None, until: int
+        self, rows: Rows, table: Table, chunk: list[Image], token: str | None, until: int
     ) -> Transaction:
         """With no token, this also ends the table."""
-        changes = [Change(Op.READ, table, 0, None, row) for row in chunk]
+        read = Op.READ
+        changes = [tuple.__new__(Change, (read, table, 0, None, row, None)) for row in chunk]
         load = replace(self.load, token=token, rows=self.load.rows + len(chunk))
         if token is None:
             changes.append(Change(Op.LOAD_END, table, 0, None, None, {"rows": load.rows}))
@@ -108,12 +110,12 @@ def _about(estimate: int | None, form: str) -> str:
     return form.format(estimate) if estimate else ""
 
 
-def _chunks(rows: Iterator[Row], most_rows: int) -> Iterator[list[Row]]:
+def _chunks(rows: Iterator[Image], most_rows: int) -> Iterator[list[Image]]:
     chunk, size = [], 0
     for row in rows:
         chunk.append(row)
-        size += characters(row)
-        if len(chunk) >= most_rows or size >= CHUNK_CHARACTERS:
+        size += len(row.text)
+        if len(chunk) >= most_rows or size >= CHUNK_BYTES:
             yield chunk
             chunk, size = [], 0
     if chunk:

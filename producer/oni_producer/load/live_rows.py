@@ -7,8 +7,6 @@ from tempfile import TemporaryFile
 from threading import Event, Timer
 from typing import IO
 
-import orjson
-
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.log import PAGE, LogicalLog
@@ -16,9 +14,9 @@ from oni_producer.informix.query_text import table_name
 from oni_producer.load.rows import Chunk, NotNowError
 from oni_producer.load.table_reader import TableReader
 from oni_producer.model.position import Position
+from oni_shared.core.image import Image
 from oni_shared.errors import OniError
 from oni_shared.informix.connection import Connection, InformixError
-from oni_shared.record import Row
 from oni_shared.schema import Table
 
 log = logging.getLogger(__name__)
@@ -40,7 +38,7 @@ class LiveRows:
         return self._reader.chunk(table, token, most_rows)
 
     @contextmanager
-    def whole(self, table: Table) -> Iterator[tuple[int, Iterator[Row]]]:
+    def whole(self, table: Table) -> Iterator[tuple[int, Iterator[Image]]]:
         """The rows go by way of a file, so that the lock does not wait for Kafka."""
         if table.full_name not in self._warned_of:
             self._warned_of.add(table.full_name)
@@ -54,7 +52,7 @@ class LiveRows:
             with self._reader.translating(table), self._locked(table) as connection:
                 cut = self._spool(connection, table, spool)
             spool.seek(0)
-            yield cut, map(orjson.loads, spool)
+            yield cut, (Image(line[:-1]) for line in spool)
 
     def estimate(self, table: Table) -> int | None:
         """As of the last UPDATE STATISTICS."""
@@ -81,7 +79,7 @@ class LiveRows:
         """Under the lock nothing commits to the table, so any LSN of that time is an exact cut."""
         with closing(select_images(connection, table)) as rows:
             try:
-                spool.writelines(orjson.dumps(row) + b"\n" for row in rows)
+                spool.writelines(row.text + b"\n" for row in rows)
                 spool.flush()
             except OSError as error:
                 raise OniError(

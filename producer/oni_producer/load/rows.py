@@ -5,14 +5,10 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from oni_producer.model.position import Position
-from oni_shared.record import Row
+from oni_shared.core.image import Image
 from oni_shared.schema import Table
 
-CHUNK_CHARACTERS = 2**20
-
-
-def characters(row: Row) -> int:
-    return sum(len(value) if isinstance(value, str) else 8 for value in row.values())
+CHUNK_BYTES = 2**20
 
 
 class NotNowError(Exception):
@@ -20,7 +16,7 @@ class NotNowError(Exception):
 
 
 class Chunk(NamedTuple):
-    rows: list[Row]
+    rows: list[Image]
     token: str | None
     """Where the next chunk starts; None after the last. The checkpoint stores it."""
 
@@ -34,7 +30,7 @@ class Rows(Protocol):
     def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
         """Committed rows, from the start if `token` is empty. Fewer if they are large."""
 
-    def whole(self, table: Table) -> AbstractContextManager[tuple[int, Iterator[Row]]]:
+    def whole(self, table: Table) -> AbstractContextManager[tuple[int, Iterator[Image]]]:
         """An LSN, and the rows as just the commits up to it left them. It holds no lock."""
 
     def estimate(self, table: Table) -> int | None: ...

@@ -10,26 +10,23 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
-from oni_producer.cdc.incomplete import Salvage
 from oni_producer.load.copier import Copier
 from oni_producer.load.plan import is_over, rotated, with_new_tables, with_request
 from oni_producer.load.requests import Request, Requests
 from oni_producer.load.rows import NotNowError, Rows
-from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.events import Batch, Event, Flush, Progress, Transaction
 from oni_producer.model.position import Load, Position
 from oni_producer.model.source import Source
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError
 from oni_shared.log import Throttle
-from oni_shared.record import EVERY_GROUP, IN_LOAD
+from oni_shared.record import EVERY_GROUP
 from oni_shared.schema import Table
 from oni_shared.schema_change import RELOAD
 
 log = logging.getLogger(__name__)
 
-_Events = Iterator[Transaction | Progress]
 
 _LOOK_SECONDS = 0.5
 _RETRY_SECONDS = 2.0
@@ -39,7 +36,7 @@ _STREAM_FIRST_AT_WEAR = 0.25
 _DRY_SECONDS = 0.015
 
 
-class LoadingSource:
+class LoadingSource(Source):
     def __init__(
         self,
         stream: Source,
@@ -48,10 +45,8 @@ class LoadingSource:
         export: Rows | None = None,
         *,
         hides_key: Callable[[Table], bool] = lambda table: False,
-        salvage: Salvage | None = None,
     ) -> None:
         self.hides_key = hides_key
-        self.salvage = salvage
         self.stream = stream
         self.config = config
         self.live = live
@@ -71,8 +66,11 @@ class LoadingSource:
         names = tuple(table.full_name for table in self.tables)
         return replace(position, load=Load(EVERY_GROUP, names))
 
-    def read(self, position: Position) -> Generator[Transaction | Progress, None, None]:
-        return _Run(self, position).events()
+    def read(self, position: Position) -> Generator[Batch, None, None]:
+        return _Run(self, position).batches()
+
+    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+        return self.stream.unfinished()
 
     def close(self) -> None:
         for part in (self.live, self.export, self.stream):
@@ -88,27 +86,27 @@ class _Run:
         self._copier = Copier(position, source.hides_key, self._has_stream)
         self._requests = Requests(source.config.control_dir if source.live else None)
         self._queued: set[Request] = set()
-        self._must_wait = position.is_in_transaction
         self._next_look = self._next_turn = self._next_chunk = 0.0
         self._warning = Throttle(_WARNING_SECONDS)
 
-    def events(self) -> Generator[Transaction | Progress, None, None]:
+    def batches(self) -> Generator[Batch, None, None]:
         self._add_new_tables()
         if not self._has_stream:
             yield from self._load_only()
             return
-        salvage, asked = self._source.salvage, time.monotonic()
+        asked = time.monotonic()
         with closing(self._source.stream.read(self._copier.position)) as stream:
-            for event in stream:
-                is_idle = isinstance(event, Progress) and event.idle
-                is_dry = is_idle and time.monotonic() - asked >= _DRY_SECONDS
-                yield self._with_load(event)
+            for batch in stream:
+                is_dry = isinstance(batch[-1], Flush) and time.monotonic() - asked >= _DRY_SECONDS
+                yield [self._with_load(event) for event in batch]
                 asked = time.monotonic()
-                if salvage and salvage.is_stopping:
-                    continue
                 if asked >= self._next_look:
                     yield from self._look()
-                if (load := self._load) and load.tables and not self._must_wait:
+                if (
+                    (load := self._load)
+                    and load.tables
+                    and not self._copier.position.is_in_transaction
+                ):
                     yield from self._turn(is_dry)
                     asked = time.monotonic()
 
@@ -116,8 +114,8 @@ class _Run:
     def _load(self) -> Load | None:
         return self._copier.position.load
 
-    def _load_only(self) -> _Events:
-        if self._must_wait:
+    def _load_only(self) -> Iterator[Batch]:
+        if self._copier.position.is_in_transaction:
             raise ConfigError(
                 "A transaction is partly published, and no load may come before its end. "
                 "Run with source.snapshot: initial until it is whole."
@@ -127,34 +125,35 @@ class _Run:
             log.info("Nothing is left to load. A snapshot_all file in source.control_dir reloads.")
         while (load := self._load) and load.tables:
             yield from self._turn(stream_is_dry=True)
-            yield Progress(self._copier.position, None, idle=False)
+            yield [Progress(self._copier.position)]
             time.sleep(min(max(self._next_chunk - time.monotonic(), 0), _LOOK_SECONDS))
             yield from self._look()
-        yield Progress(self._copier.position, None, idle=False)
+        yield [Progress(self._copier.position)]
 
-    def _with_load(self, event: Transaction | Progress) -> Transaction | Progress:
-        if isinstance(event, Transaction) and not event.is_logged:
-            self._add_altered_tables(event)
-        load = self._load
-        after = event.position if isinstance(event, Progress) else event.after
-        if self._must_wait and isinstance(event, Transaction):
-            # The archives may be behind, and have the stream repeat a few transactions first.
-            self._must_wait, self._next_chunk = False, time.monotonic() + _RETRY_SECONDS
-        kept = load if load and (load.requests or not is_over(load, after)) else None
-        if after.load is not kept or after.is_in_transaction != self._must_wait:
-            after = replace(after, load=kept, is_in_transaction=self._must_wait)
-        self._copier.position = after
-        if isinstance(event, Progress):
-            return event if after is event.position else replace(event, position=after)
-        if load is None:
-            return event if after is event.after else replace(event, after=after)
-        event = replace(event, before=replace(event.before, load=load), after=after)
-        if not event.is_logged or (not load.tables and event.commit_lsn > load.overlap_until):
+    def _with_load(self, event: Event) -> Event:
+        if isinstance(event, Flush):
             return event
-        held = {*load.tables, *(name for name, cut in load.cuts.items() if event.commit_lsn <= cut)}
-        return replace(event, load=load.group, changes=partial(_flagged, event.changes, held))
+        if isinstance(event, Transaction):
+            if not event.is_logged:
+                self._add_altered_tables(event)
+            if self._copier.position.is_in_transaction:
+                # The archives may be behind, and have the stream repeat a few transactions first.
+                self._next_chunk = time.monotonic() + _RETRY_SECONDS
+        load = self._copier.position.load
+        given = after = event.position if isinstance(event, Progress) else event.after
+        kept = load if load and (load.requests or not is_over(load, after)) else None
+        self._copier.position = after = after if after.load is kept else replace(after, load=kept)
+        if isinstance(event, Progress):
+            return event if after is given else replace(event, position=after)
+        if load is None:
+            return event if after is given else replace(event, after=after)
+        overlaps = event.is_logged and bool(load.tables or event.commit_lsn <= load.overlap_until)
+        before = replace(event.before, load=load)
+        return replace(
+            event, before=before, after=after, load=load.group if overlaps else event.load
+        )
 
-    def _turn(self, stream_is_dry: bool) -> _Events:
+    def _turn(self, stream_is_dry: bool) -> Iterator[Batch]:
         """Loads a chunk, if one is due. A busy stream gets half of the time."""
         began, load = time.monotonic(), self._copier.load
         if began < self._next_chunk or (began < self._next_turn and not stream_is_dry):
@@ -193,8 +192,8 @@ class _Run:
                 raise NotNowError("capture is behind in the logical log, and must catch up first")
             for transaction in self._copier.copy(rows, table, most_rows):
                 self._next_chunk = max(self._next_chunk, began)
-                self._next_chunk += transaction.count / limit if limit else 0
-                yield transaction
+                self._next_chunk += len(transaction.changes) / limit if limit else 0
+                yield [transaction]
         except NotNowError as error:
             self._put_off(table, rows, error)
         self._next_turn = 2 * time.monotonic() - began
@@ -207,14 +206,14 @@ class _Run:
         if self._warning.lets_pass():
             log.warning("The load of %s waits: %s.", table.full_name, error)
 
-    def _look(self) -> _Events:
+    def _look(self) -> Iterator[Batch]:
         """A load records its requests, so that a restart neither repeats nor loses one."""
         self._next_look = time.monotonic() + _LOOK_SECONDS
-        if self._must_wait:
+        if self._copier.position.is_in_transaction:
             return
         if (load := self._load) and load.requests and not load.tables:
-            # Has the output commit, before the requests are gone.
-            yield Progress(self._copier.position, None, idle=True)
+            # The load must be stored before its requests are gone.
+            yield [Progress(self._copier.position), Flush()]
             for name, modified in load.requests.items():
                 self._requests.remove(name, modified)
             self._copier.set_load(replace(load, requests={}))
@@ -228,7 +227,7 @@ class _Run:
                 log.info("%s waits until the stream has passed another group's load.", request.name)
 
     def _add_altered_tables(self, transaction: Transaction) -> None:
-        names = [c.table.full_name for c in transaction.changes() if (c.detail or {}).get(RELOAD)]
+        names = [c.table.full_name for c in transaction.changes if (c.detail or {}).get(RELOAD)]
         if names and (load := with_new_tables(self._copier.position, names)):
             token = None if load.tables[0] in names else load.token
             self._copier.set_load(replace(load, token=token, starts_after=None))
@@ -239,9 +238,3 @@ class _Run:
             known = {*position.notes.tables, *position.notes.released}
             new = [t.full_name for t in self._source.tables if t.full_name not in known]
             self._copier.set_load(with_new_tables(position, new))
-
-
-def _flagged(changes: Callable[[], Iterator[Change]], held: set[str]) -> Iterator[Change]:
-    for change in changes():
-        is_held = not change.table.key and change.table.full_name in held
-        yield change._replace(detail={IN_LOAD: True}) if is_held else change

@@ -9,15 +9,14 @@ import orjson
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.query_text import comparison
-from oni_producer.load.rows import CHUNK_CHARACTERS, Chunk, NotNowError, characters
-from oni_producer.model.events import Change
+from oni_producer.load.rows import CHUNK_BYTES, Chunk, NotNowError
 from oni_producer.model.source import OutputInterruptedError
 from oni_producer.stages.large_objects import ISOLATION, LOCKED, LargeObjects
+from oni_shared.core.image import AnyRow, Image, image_of
+from oni_shared.core.sqltext import identifier
 from oni_shared.errors import DataError
 from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
-from oni_shared.record import Op, Row
 from oni_shared.schema import Table
-from oni_shared.sqltext import identifier
 from oni_shared.types import LARGE_OBJECTS, Kind
 
 _LOCK_SECONDS = 1
@@ -34,13 +33,13 @@ class TableReader:
     def __init__(self, database: SourceDatabase) -> None:
         self._database = database
         self._connection: Connection | None = None
-        self._large_objects: tuple[Table, LargeObjects] | None = None
+        self._large_objects = LargeObjects(database, _LOCK_SECONDS)
 
     def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
         """In the server's order of the key. A token is the key of the first row not given."""
         if _has_large_objects(table):
             most_rows = min(most_rows, _ROWS_WITH_LARGE_OBJECTS)
-        rows: list[Row] = []
+        rows: list[Image] = []
         size, previous, following = 0, None, None
         with (
             self.translating(table),
@@ -50,7 +49,7 @@ class TableReader:
                 if previous is not None and _key(table, row) == _key(table, previous):
                     found.close()
                     raise self._repeated(table, row)
-                if number == most_rows or size >= CHUNK_CHARACTERS:
+                if number == most_rows or size >= CHUNK_BYTES:
                     following = orjson.dumps([row[name] for name in table.key]).decode()
                     # The server's collation may take different text for equal.
                     if following == token:
@@ -60,10 +59,10 @@ class TableReader:
                 previous = row
                 if whole := self._completed(table, row):
                     rows.append(whole)
-                    size += characters(whole)
+                    size += len(whole.text)
         return Chunk(rows, following)
 
-    def scan(self, table: Table) -> Iterator[Row]:
+    def scan(self, table: Table) -> Iterator[Image]:
         """Every row. Other calls may come between them."""
         if not table.key:
             with self.translating(table), closing(self.connect()) as connection:
@@ -74,11 +73,11 @@ class TableReader:
             rows, token = self.chunk(table, token, _SCAN_ROWS)
             yield from rows
 
-    def by_keys(self, table: Table, keys: Iterable[Row]) -> list[Row]:
+    def by_keys(self, table: Table, keys: Iterable[AnyRow]) -> list[Image]:
         """The rows with these keys, in any order. A table without a key matches whole rows."""
         names = table.key or tuple(table.types)
         wanted = list({_key(table, key): key for key in keys}.values())
-        step, rows = max(_TERMS_IN_A_QUERY // len(names), 1), list[Row]()
+        step, rows = max(_TERMS_IN_A_QUERY // len(names), 1), list[Image]()
         with self.translating(table):
             for start in range(0, len(wanted), step):
                 bound: list[Any] = []
@@ -93,8 +92,7 @@ class TableReader:
         connection, self._connection = self._connection, None
         if connection is not None:
             connection.close()
-        if self._large_objects is not None:
-            self._large_objects[1].close()
+        self._large_objects.close()
 
     @property
     def connection(self) -> Connection:
@@ -132,30 +130,18 @@ class TableReader:
             self.close()
             raise
 
-    def _in_order(self, table: Table, token: str, count: int) -> Generator[Row, None, None]:
+    def _in_order(self, table: Table, token: str, count: int) -> Generator[Image, None, None]:
         order = "ORDER BY " + ", ".join(f"t.{identifier(name)}" for name in table.key)
         for conditions, bound in _ranges(table, orjson.loads(token)) if token else [([], [])]:
             where = f"WHERE {' AND '.join(conditions)} " if conditions else ""
             yield from select_images(self.connection, table, where + order, bound, count)
 
-    def _completed(self, table: Table, row: Row) -> Row | None:
+    def _completed(self, table: Table, row: Image) -> Image | None:
         """None if the row has gone or changed since it was selected."""
-        if len(row) == len(table.types):
-            return row
-        if self._large_objects is None or self._large_objects[0] is not table:
-            if self._large_objects is not None:
-                self._large_objects[1].close()
-            database = self._database
-            ids = {t.id: table for t in database.catalog if t.full_name == table.full_name}
-            source = database.config.source
-            large_objects = LargeObjects(
-                database.connect, database.catalog, ids, source, _LOCK_SECONDS
-            )
-            self._large_objects = table, large_objects
-        whole = self._large_objects[1].with_values(Change(Op.READ, table, 0, None, row)).after
-        return whole if whole and len(whole) == len(table.types) else None
+        whole = self._large_objects.completed(table, row)
+        return image_of(whole) if len(whole) == len(table.types) else None
 
-    def _repeated(self, table: Table, row: Row) -> Exception:
+    def _repeated(self, table: Table, row: Image) -> Exception:
         if len(self.by_keys(table, [row])) < 2:
             return NotNowError("a row moved while it was read")
         return DataError(
@@ -169,7 +155,7 @@ def _has_large_objects(table: Table) -> bool:
     return any(type_.kind in LARGE_OBJECTS for type_ in table.types.values())
 
 
-def _key(table: Table, row: Row) -> tuple[Any, ...]:
+def _key(table: Table, row: AnyRow) -> tuple[Any, ...]:
     """Informix ignores blanks at the end of text when it compares."""
     values = map(row.__getitem__, table.key or table.types)
     return tuple(value.rstrip(" ") if isinstance(value, str) else value for value in values)

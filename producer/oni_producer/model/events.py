@@ -1,13 +1,14 @@
-"""What a source hands to the publisher: committed transactions, and how far it has read."""
+"""What a source hands on: batches of committed transactions, and how far it has read."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from oni_producer.model.position import Position
-from oni_shared.record import Op, Row
+from oni_shared.core.image import AnyRow
+from oni_shared.record import Op
 from oni_shared.schema import Table
 
 
@@ -16,9 +17,17 @@ class Change(NamedTuple):
     table: Table
     lsn: int
     """0 for a change that is not in the log."""
-    before: Row | None
-    after: Row | None
+    before: AnyRow | None
+    after: AnyRow | None
     detail: dict[str, Any] | None = None
+
+
+class Changes(Protocol):
+    """A list, or its like on disk."""
+
+    def __iter__(self) -> Iterator[Change]: ...
+
+    def __len__(self) -> int: ...
 
 
 class Completeness(StrEnum):
@@ -30,7 +39,7 @@ class Completeness(StrEnum):
     FRAGMENT = "fragment"
 
 
-@dataclass
+@dataclass(slots=True)
 class Transaction:
     txid: int
     uid: int
@@ -38,10 +47,8 @@ class Transaction:
     committed: int
     begin_lsn: int
     commit_lsn: int
-    count: int
-    """The number of changes, known before they are decoded. Never 0."""
-    changes: Callable[[], Iterator[Change]]
-    """Decodes lazily and raises DataError. Valid until the source is next advanced."""
+    changes: Changes
+    """Never empty."""
     before: Position
     """Resuming from here delivers this transaction again."""
     after: Position
@@ -53,26 +60,27 @@ class Transaction:
     status: Completeness = Completeness.COMPLETE
     """The time, user and LSN of an end that was not seen are 0, -1 and 0."""
 
-    def with_changes(self, changes: Callable[[], Iterator[Change]]) -> Self:
-        """As `replace` does, but quickly."""
-        twin = object.__new__(type(self))
-        twin.__dict__ = {**self.__dict__, "changes": changes}
-        return twin
-
     @classmethod
     def made_of(
-        cls, changes: Sequence[Change], before: Position, after: Position, load: str | None = None
+        cls, changes: Changes, before: Position, after: Position, load: str | None = None
     ) -> Self:
         now, lsn = int(time.time()), before.commit_lsn
-        read = changes.__iter__
-        return cls(-1, -1, now, now, lsn, lsn, len(changes), read, before, after, load, False)
+        return cls(-1, -1, now, now, lsn, lsn, changes, before, after, load, False)
 
 
 @dataclass(frozen=True)
 class Progress:
-    """The position moved without a change to publish, or the source is idle."""
+    """The position has moved, perhaps without a change to publish."""
 
     position: Position
-    source_time: int | None
-    idle: bool
-    """The next event may take a while, so the publisher should commit now."""
+    source_time: int | None = None
+
+
+@dataclass(frozen=True)
+class Flush:
+    """Outputs are to store what they hold now: the source is idle, or must know it stored."""
+
+
+Event = Transaction | Progress | Flush
+Batch = list[Event]
+"""What one read of the source gave. It holds a few megabytes at most."""

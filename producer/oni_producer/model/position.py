@@ -73,7 +73,10 @@ class Position:
     notes: CatalogNotes | None = field(default=None, compare=False)
     load: Load | None = field(default=None, compare=False)
     is_in_transaction: bool = field(default=False, compare=False)
-    """The next transaction is partly published, so nothing else may come first."""
+    """The next transaction is partly published, so nothing else may come first.
+
+    The Kafka output sets it, and the assembler clears it as it delivers that transaction.
+    """
 
     def not_behind(self, other: "Position") -> "Position":
         """This one or, with its notes and load, the other if that has come further."""

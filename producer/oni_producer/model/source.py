@@ -1,11 +1,27 @@
-"""What the publisher needs from a source of changes."""
+"""What the pipeline asks of a source of changes, and of a stage."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from enum import Enum, auto
 from typing import Protocol
 
-from oni_producer.model.events import Progress, Transaction
+from oni_producer.model.events import Batch, Change, Transaction
 from oni_producer.model.position import Position
 from oni_shared.schema import Table
+
+Stage = Callable[[Transaction], Callable[[Change], Change] | None]
+"""Gives what is to be done to each of a transaction's changes, or None."""
+
+
+class Salvage(Enum):
+    """Whether transactions are wanted of which an end was not seen, as archives want them.
+
+    The second part says what happens after a commit whose beginning was not seen.
+    """
+
+    NOTHING = auto()
+    AND_STOP = auto()
+    AND_GO_ON = auto()
+    """No database may be fed from there."""
 
 
 class OutputInterruptedError(Exception):
@@ -26,7 +42,13 @@ class Source(Protocol):
     def first_position(self, start_lsn: int) -> Position:
         """Where to start when there is no checkpoint. 0 asks for the source's default."""
 
-    def read(self, position: Position) -> Generator[Transaction | Progress, None, None]:
+    def read(self, position: Position) -> Generator[Batch, None, None]:
         """Events in commit order. May be closed, and called again with another position."""
 
-    def close(self) -> None: ...
+    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+        """By id: what has been read of each transaction that is open now, if that is wanted."""
+        return {}
+
+    def close(self) -> None:
+        """By default it holds nothing between reads."""
+        return

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from oni_producer.model.events import Progress, Transaction
+from oni_producer.model.events import Batch
 from oni_producer.model.position import Position
 
 
@@ -12,8 +12,8 @@ class Output(Protocol):
     def open(self) -> Position:
         """Connect, forget whatever is buffered, and say where the source must resume."""
 
-    def write(self, event: Transaction | Progress) -> None:
-        """Take the next event. It need not be durable yet."""
+    def write(self, batch: Batch) -> None:
+        """Take the next events. They need not be durable yet."""
 
     def flush(self) -> None:
         """Make durable every event that `write` took without an error."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from oni_producer.model.events import Completeness, Progress, Transaction
+from oni_producer.model.events import Batch, Completeness, Event, Flush, Progress
 from oni_producer.model.position import Position
 from oni_producer.model.source import OutputInterruptedError
 from oni_producer.outputs.archives.output import ArchiveOutput
@@ -14,11 +14,9 @@ class FanOut:
         self._archives = archives
         self._kafka = kafka
         self._published = Position(0, 0)
-        self._is_in_transaction = False
 
     def open(self) -> Position:
         self._published = published = self._kafka.open()
-        self._is_in_transaction = published.is_in_transaction
         archived = self._archives.open(published)
         oldest = archived if archived.commit_lsn < published.commit_lsn else published
         return replace(
@@ -28,23 +26,11 @@ class FanOut:
             is_in_transaction=published.is_in_transaction,
         )
 
-    def write(self, event: Transaction | Progress) -> None:
-        self._archives.write(event)
-        published = self._published
-        if isinstance(event, Progress):
-            is_behind = event.position.commit_lsn < published.commit_lsn
-            source_time = None if is_behind else event.source_time
-            position = event.position.not_behind(published)
-            self._kafka.write(Progress(position, source_time, event.idle))
-        elif not event.is_logged:
-            # No LSN would tell Kafka that it has this one, if the archives made it come again.
-            self._archives.flush()
-            if self._is_in_transaction:
-                raise OutputInterruptedError("The archives are catching up with Kafka")
-            self._publish(event)
-        elif event.status is Completeness.COMPLETE and event.commit_lsn > published.commit_lsn:
-            self._is_in_transaction = False
-            self._publish(event)
+    def write(self, batch: Batch) -> None:
+        for event in batch:
+            self._archives.write([event])
+            if due := self._for_kafka(event):
+                self._kafka.write([due])
 
     def flush(self) -> None:
         self._archives.flush()
@@ -57,7 +43,23 @@ class FanOut:
         self._archives.close()
         self._kafka.close()
 
-    def _publish(self, transaction: Transaction) -> None:
-        before = transaction.before.not_behind(self._published)
-        after = transaction.after.not_behind(self._published)
-        self._kafka.write(replace(transaction, before=before, after=after))
+    def _for_kafka(self, event: Event) -> Event | None:
+        """None for what it has already, or does not take."""
+        published = self._published
+        if isinstance(event, Flush):
+            return event
+        if isinstance(event, Progress):
+            is_behind = event.position.commit_lsn < published.commit_lsn
+            source_time = None if is_behind else event.source_time
+            return Progress(event.position.not_behind(published), source_time)
+        if not event.is_logged:
+            # No LSN would tell Kafka that it has this one, if the archives made it come again.
+            self._archives.flush()
+            if published.is_in_transaction:
+                raise OutputInterruptedError("The archives are catching up with Kafka")
+        elif event.status is not Completeness.COMPLETE or event.commit_lsn <= published.commit_lsn:
+            return None
+        elif published.is_in_transaction:
+            self._published = published = replace(published, is_in_transaction=False)
+        before, after = event.before.not_behind(published), event.after.not_behind(published)
+        return replace(event, before=before, after=after)

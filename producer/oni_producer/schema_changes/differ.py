@@ -9,12 +9,12 @@ from oni_producer.model.shapes import Lineage, Shape, by_name, reuses_a_name
 from oni_producer.schema_changes.archive import SchemaArchive
 from oni_producer.stages.transforms import Transforms
 from oni_shared.config.source import TableConfig
+from oni_shared.core.image import Row
+from oni_shared.core.sqltext import identifier
 from oni_shared.errors import ConfigError, OniError
-from oni_shared.record import Row
 from oni_shared.schema import Column, Table
 from oni_shared.schema_change import Add, Drop, Modify, Rename, Step, widens
 from oni_shared.sql.ddl_model import SERIALS, ColumnDefinition
-from oni_shared.sqltext import identifier
 from oni_shared.types import LARGE_OBJECTS, Kind
 
 _PADDED = (Kind.CHAR, Kind.NCHAR)

@@ -19,16 +19,17 @@ from oni_producer.informix.session import CdcApi
 from oni_producer.informix.watch import fingerprints, writes
 from oni_producer.load.requests import SNAPSHOT
 from oni_producer.model.catalog import CatalogTable
-from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.events import Batch, Change, Flush, Transaction
 from oni_producer.model.position import CatalogNotes, Position
 from oni_producer.model.selection import is_selected
 from oni_producer.model.shapes import read_shape, shape_text
 from oni_producer.schema_changes.archive import SchemaArchive
 from oni_producer.schema_changes.control import ACQUIRE, RELEASE, Control
 from oni_producer.schema_changes.differ import Difference
+from oni_shared.core.image import Row
 from oni_shared.failpoints import failpoint
 from oni_shared.informix.connection import Connection
-from oni_shared.record import Op, Row
+from oni_shared.record import Op
 from oni_shared.schema import Table
 from oni_shared.schema_change import SchemaChange
 from oni_shared.types import LARGE_OBJECTS
@@ -36,8 +37,6 @@ from oni_shared.types import LARGE_OBJECTS
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.25
-
-_Events = Iterator[Transaction | Progress]
 
 
 class _Draining(NamedTuple):
@@ -78,7 +77,7 @@ class SchemaTracker:
             self._draining[name] = self._drain(name)
         return bool(self._drained(position) or asked - captured.keys() or self._has_acquires(asked))
 
-    def settle(self, position: Position) -> _Events:
+    def settle(self, position: Position) -> Iterator[Batch]:
         self.position = position
         if (notes := position.notes) is None:
             return
@@ -147,7 +146,7 @@ class SchemaTracker:
             if reached >= each.lsn and position.notes and name in position.notes.tables
         ]
 
-    def _release(self, api: CdcApi, ready: dict[Path, str]) -> _Events:
+    def _release(self, api: CdcApi, ready: dict[Path, str]) -> Iterator[Batch]:
         notes = self._notes
         if names := sorted(set(ready.values()) & notes.tables.keys()):
             tables = {name: each for name, each in notes.tables.items() if name not in names}
@@ -164,7 +163,7 @@ class SchemaTracker:
             self._control.done(path)
             log.info("Released %s. Alter it, then create %s%s.", name, ACQUIRE, name)
 
-    def _acquire(self, connection: Connection, api: CdcApi, releasing: set[str]) -> _Events:
+    def _acquire(self, connection: Connection, api: CdcApi, releasing: set[str]) -> Iterator[Batch]:
         database, notes = self._database, self._notes
         # In this order, the catalog shows whatever was done before a file was made.
         files = [] if releasing else self._control.files(ACQUIRE)
@@ -232,12 +231,10 @@ class SchemaTracker:
         selected = self._database.selected[table.id]
         return Change(Op.DDL, selected, 0, None, None, change.to_json(table.name))
 
-    def _publish(self, changes: list[Change], notes: CatalogNotes) -> _Events:
+    def _publish(self, changes: list[Change], notes: CatalogNotes) -> Iterator[Batch]:
         before, self.position = self.position, replace(self.position, notes=notes)
         self._database.released = notes.released.keys()
-        yield Transaction.made_of(changes, before, self.position)
-        # Has the output commit.
-        yield Progress(self.position, None, idle=True)
+        yield [Transaction.made_of(changes, before, self.position), Flush()]
 
 
 def _any_row(connection: Connection, table: CatalogTable, difference: Difference) -> Row:
@@ -246,4 +243,4 @@ def _any_row(connection: Connection, table: CatalogTable, difference: Difference
         return {}
     connection.execute("SET ISOLATION TO DIRTY READ")
     rows = list(select_images(connection, Table(table.owner, table.name, columns), first=1))
-    return rows[0] if rows else {}
+    return rows[0].row() if rows else {}

@@ -1,21 +1,22 @@
 """Replays a capture folder: the bytes that a server's reads returned, and their catalog."""
 
 import logging
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from oni_producer.cdc.assembly import Assembler
 from oni_producer.cdc.buffer import BufferPool
 from oni_producer.cdc.changes import ChangeDecoder
-from oni_producer.cdc.framing import StreamError
-from oni_producer.cdc.incomplete import Salvage
-from oni_producer.model.events import Progress, Transaction
+from oni_producer.model.events import Batch, Flush, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.selection import select_tables
+from oni_producer.model.source import Salvage, Source
+from oni_producer.model.spill import Spill
 from oni_producer.sources.capture_catalog import read_catalog
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config.source import SourceConfig
+from oni_shared.core.framing import StreamError
 from oni_shared.errors import ConfigError, DataError
 from oni_shared.locales import codec_for
 from oni_shared.schema import Table
@@ -25,16 +26,17 @@ log = logging.getLogger(__name__)
 _READ_BYTES = 2**18
 
 
-class CaptureSource:
+class CaptureSource(Source):
     def __init__(
         self,
         folder: Path,
         config: SourceConfig,
         supervisor: Supervisor | None = None,
-        salvage: Salvage | None = None,
+        salvage: Salvage = Salvage.NOTHING,
     ) -> None:
         self._supervisor = supervisor or Supervisor()
         self._salvage = salvage
+        self._assembler: Assembler | None = None
         self._config = config
         self._stream_path = folder / "stream.cdc"
         with _reading(folder):
@@ -50,33 +52,35 @@ class CaptureSource:
         self.identity = f"capture:{self.database}"
         self.encoding = config.encoding or codec_for(self._catalog.locale)
         self._selected = select_tables(self._catalog.tables, config.tables)
-        self.tables: Sequence[Table] = tuple(self._selected.values())
+
+    @property
+    def tables(self) -> Sequence[Table]:
+        return tuple(self._selected.values())
 
     def first_position(self, start_lsn: int) -> Position:
         """Every transaction that commits at or after `start_lsn` is delivered whole."""
         return Position(restart_lsn=0, commit_lsn=max(start_lsn - 1, 0))
 
-    def read(self, position: Position) -> Generator[Transaction | Progress, None, None]:
+    def read(self, position: Position) -> Generator[Batch, None, None]:
         """Always reads from the first byte, because the TABSCHEMA records are there."""
         decoder = ChangeDecoder(self._catalog.tables, self._selected, self.encoding)
-        with closing(BufferPool(self._config.spill_after_bytes, self._config.spill_dir)) as pool:
-            assembler = Assembler(decoder, pool, position, live=False, salvage=self._salvage)
-            assembler.on_discard = self._supervisor.discarded
-            self._supervisor.source_started()
-            yield from assembler.until_stopped(self._events(assembler))
-            self._check_end(assembler, position)
-            yield from assembler.unfinished()
-            yield assembler.progress(idle=True)
+        pool = BufferPool(self._config.spill_after_bytes, Spill(self._config.spill_dir))
+        assembler = Assembler(decoder, pool, position, live=False, salvage=self._salvage)
+        assembler.on_discard = self._supervisor.discarded
+        self._assembler = assembler
+        self._supervisor.source_started()
+        yield from self._batches(assembler)
+        self._check_end(assembler, position)
+        yield [assembler.progress(), Flush()]
 
-    def close(self) -> None:
-        """Each read closes its own files."""
+    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+        return self._assembler.unfinished() if self._assembler else {}
 
-    def _events(self, assembler: Assembler) -> Iterator[Transaction | Progress]:
+    def _batches(self, assembler: Assembler) -> Iterator[Batch]:
         try:
             with _reading(self._stream_path), self._stream_path.open("rb") as stream:
                 while data := stream.read(_READ_BYTES):
                     yield from assembler.feed(data)
-                    yield assembler.progress(idle=False)
             if assembler.framer.remainder:
                 raise StreamError("the file is cut in the middle of a record")
         except StreamError as error:

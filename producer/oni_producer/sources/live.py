@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,24 +10,22 @@ from pathlib import Path
 from oni_producer.cdc.assembly import Assembler, ErrorRecordError
 from oni_producer.cdc.buffer import BufferPool
 from oni_producer.cdc.changes import ChangeDecoder
-from oni_producer.cdc.framing import TIMEOUT_PREFIX, StreamError
-from oni_producer.cdc.incomplete import Salvage
 from oni_producer.informix.catalog import read_catalog
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.log import RELOAD
 from oni_producer.informix.session import Pace
-from oni_producer.load.live_rows import LiveRows
-from oni_producer.model.events import Completeness, Progress, Transaction
+from oni_producer.model.events import Batch, Flush, Progress, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.shapes import AlteredError
+from oni_producer.model.source import Salvage, Source
+from oni_producer.model.spill import Spill
 from oni_producer.schema_changes.archive import SchemaArchive
 from oni_producer.schema_changes.tracker import SchemaTracker
 from oni_producer.sources.capture_catalog import CaptureCatalog
 from oni_producer.sources.live_reader import SessionReader, Started
 from oni_producer.sources.recorder import Recorder
-from oni_producer.stages.large_objects import LargeObjects
 from oni_producer.watching.supervisor import Supervisor
-from oni_shared.config import Config
+from oni_shared.core.framing import TIMEOUT_PREFIX, StreamError
 from oni_shared.errors import DataError
 from oni_shared.informix.connection import ConnectionLostError
 from oni_shared.log import Throttle
@@ -43,23 +41,25 @@ _WARNING_SECONDS = 30
 _ERRORS_AT_ONE_POSITION = 3
 
 
-class InformixSource:
+class InformixSource(Source):
     def __init__(
         self,
-        config: Config,
+        database: SourceDatabase,
         record_to: Path | None = None,
         supervisor: Supervisor | None = None,
-        salvage: Salvage | None = None,
+        salvage: Salvage = Salvage.NOTHING,
+        is_loadable: bool = False,
     ) -> None:
+        """`is_loadable`: a load that a `ddl` record or a `snapshot_` file asks for is served."""
         self._supervisor = supervisor or Supervisor()
         self._salvage = salvage
-        self._database = database = SourceDatabase(config)
+        self._is_loadable = is_loadable
+        self._database = database
+        self._stream: _Stream | None = None
         self.database = database.name
         self.identity = database.identity
         self.encoding = database.encoding
-        self.is_loadable = False
-        """Whether the loads that a `ddl` record or a `snapshot_` file asks for are served."""
-        self._archive = SchemaArchive(config.source.schema_archive_dir, database.name)
+        self._archive = SchemaArchive(database.config.source.schema_archive_dir, database.name)
         self._archive.compare(database.catalog)
         self._recorder = None
         if record_to is not None:
@@ -75,15 +75,17 @@ class InformixSource:
     def first_position(self, start_lsn: int) -> Position:
         return self._database.first_position(start_lsn)
 
-    def read(self, position: Position) -> Generator[Transaction | Progress, None, None]:
+    def read(self, position: Position) -> Generator[Batch, None, None]:
         """Never ends, and yields several times a second even while the server is away."""
-        tracker = SchemaTracker(self._database, self._archive, self.is_loadable)
-        return _Stream(
+        tracker = SchemaTracker(self._database, self._archive, self._is_loadable)
+        self._stream = _Stream(
             self._database, tracker, self._recorder, position, self._supervisor, self._salvage
-        ).events()
+        )
+        return self._stream.batches()
 
-    def rows(self) -> LiveRows:
-        return LiveRows(self._database)
+    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+        assembler = self._stream and self._stream.assembler
+        return assembler.unfinished() if assembler else {}
 
     def close(self) -> None:
         if self._recorder is not None:
@@ -98,7 +100,7 @@ class _Stream:
         recorder: Recorder | None,
         position: Position,
         supervisor: Supervisor,
-        salvage: Salvage | None,
+        salvage: Salvage,
     ) -> None:
         self._salvage = salvage
         self._supervisor = supervisor
@@ -106,13 +108,13 @@ class _Stream:
         self._recorder = recorder
         self._tracker = tracker
         self._position = position
-        self._is_unfinished = position.is_in_transaction
-        """No schema change may come before the rest of a transaction that is partly published."""
+        self.assembler: Assembler | None = None
+        """Of the session that is open."""
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._warning = Throttle(_WARNING_SECONDS)
         self._failed_at: list[int] = []
 
-    def events(self) -> Generator[Transaction | Progress, None, None]:
+    def batches(self) -> Generator[Batch, None, None]:
         while True:
             try:
                 yield from self._settle()
@@ -120,7 +122,7 @@ class _Stream:
                     continue
             except AlteredError:
                 self._tracker.is_stale = True
-                if self._is_unfinished:
+                if self._position.is_in_transaction:
                     with suppress(ConnectionLostError), closing(self._database.connect()) as server:
                         self._database.refresh(read_catalog(server), set(), set())
                 continue
@@ -131,12 +133,13 @@ class _Stream:
             retry_at = time.monotonic() + self._retry_seconds
             self._retry_seconds = min(self._retry_seconds * 2, _LAST_RETRY_SECONDS)
             while time.monotonic() < retry_at:
-                yield Progress(self._position, None, idle=True)
+                yield [Progress(self._position), Flush()]
                 time.sleep(_QUIET_SECONDS)
 
-    def _settle(self) -> Iterator[Transaction | Progress]:
+    def _settle(self) -> Iterator[Batch]:
         """Returns once there is a table to capture."""
-        while not self._is_unfinished:
+        # No schema change may come before the rest of a transaction that is partly published.
+        while not self._position.is_in_transaction:
             try:
                 yield from self._tracker.settle(self._position)
             finally:
@@ -144,28 +147,24 @@ class _Stream:
             released = self._position.notes.released if self._position.notes else {}
             if any(table.full_name not in released for table in self._database.catalog):
                 break
-            yield Progress(self._position, None, idle=True)
+            yield [Progress(self._position), Flush()]
             time.sleep(_QUIET_SECONDS)
         if self._recorder is not None and self._recorder.tables != tuple(self._database.catalog):
             log.warning("--record ends here: a recording holds each table in one shape only.")
             self._recorder = None
 
-    def _session(self) -> Generator[Transaction | Progress, None, bool]:
+    def _session(self) -> Generator[Batch, None, bool]:
         """Returns when a new session is worth a try: True if this one did not fail."""
         database, source = self._database, self._database.config.source
-        with (
-            closing(BufferPool(source.spill_after_bytes, source.spill_dir)) as pool,
-            closing(
-                LargeObjects(database.connect, database.catalog, database.selected, source)
-            ) as large_objects,
-            closing(SessionReader(database, self._position, self._supervisor.stats)) as reader,
-        ):
+        database.sessions += 1
+        with closing(SessionReader(database, self._position, self._supervisor.stats)) as reader:
             while not isinstance(started := reader.take(_QUIET_SECONDS), Started):
-                yield Progress(self._position, None, idle=True)
+                yield [Progress(self._position), Flush()]
             if self._recorder is not None:
                 self._recorder.start_session(self._position.commit_lsn)
             decoder = ChangeDecoder(database.catalog, database.selected, database.encoding)
-            assembler = Assembler(
+            pool = BufferPool(source.spill_after_bytes, Spill(source.spill_dir))
+            self.assembler = assembler = Assembler(
                 decoder,
                 pool,
                 self._position,
@@ -176,7 +175,7 @@ class _Stream:
             assembler.on_discard = self._supervisor.discarded
             self._supervisor.source_started()
             try:
-                yield from assembler.until_stopped(self._follow(reader, assembler, large_objects))
+                yield from self._follow(reader, assembler)
                 return True
             except ErrorRecordError as error:
                 self._count_error(started.describe_error(error.code), assembler.position)
@@ -189,43 +188,42 @@ class _Stream:
                     f"source.start_lsn, give an earlier one with -l. {RELOAD}."
                 ) from None
             finally:
-                self._position = assembler.position
+                self._position, self.assembler = assembler.position, None
 
-    def _follow(
-        self, reader: SessionReader, assembler: Assembler, large_objects: LargeObjects
-    ) -> Iterator[Transaction | Progress]:
+    def _follow(self, reader: SessionReader, assembler: Assembler) -> Iterator[Batch]:
         previous, busy_until = b"", 0.0
         while not (self._changes_pace() or self._is_wanted(assembler)):
             if (notes := reader.notes) is not assembler.position.notes:
                 assembler.position = replace(assembler.position, notes=notes)
             reader.position = assembler.position
-            # Under steady load the server runs dry between any two transactions. To call that idle
-            # would cost a Kafka transaction for each.
-            yield assembler.progress(idle=time.monotonic() >= busy_until)
             data = reader.take(_TICK_SECONDS)
-            if not isinstance(data, bytes):
-                continue
-            self._retry_seconds = _FIRST_RETRY_SECONDS
-            self._warning.reset()
             # Polling a quiet server repeats its TIMEOUT, which would only swell a recording.
-            if data == previous and data.startswith(TIMEOUT_PREFIX):
-                continue
-            whole = not assembler.framer.remainder
-            if self._recorder is not None:
-                self._recorder.write(data)
-            for event in assembler.feed(data):
-                if isinstance(event, Transaction):
-                    yield large_objects.complete(event)
-                    if self._is_unfinished and event.status is Completeness.COMPLETE:
-                        self._is_unfinished, self._tracker.is_stale = False, True
-                    busy_until = time.monotonic() + _QUIET_SECONDS
-            previous = data if whole and not assembler.framer.remainder else b""
+            is_repeated = data == previous and previous.startswith(TIMEOUT_PREFIX)
+            if isinstance(data, bytes):
+                self._retry_seconds = _FIRST_RETRY_SECONDS
+                self._warning.reset()
+            if isinstance(data, bytes) and not is_repeated:
+                whole, before = not assembler.framer.remainder, assembler.position
+                if self._recorder is not None:
+                    self._recorder.write(data)
+                for batch in assembler.feed(data):
+                    yield batch
+                    if isinstance(batch[0], Transaction):
+                        busy_until = time.monotonic() + _QUIET_SECONDS
+                previous = data if whole and not assembler.framer.remainder else b""
+                if before.is_in_transaction and not assembler.position.is_in_transaction:
+                    self._tracker.is_stale = True
+            # Under steady load the server runs dry between any two transactions. To flush then
+            # would cost a Kafka transaction for each.
+            is_idle = time.monotonic() >= busy_until
+            yield [assembler.progress(), Flush()] if is_idle else [assembler.progress()]
 
     def _is_wanted(self, assembler: Assembler) -> bool:
         """Whether the tracker has work, for which the session must end."""
         tracker = self._tracker
         tracker.has_open_transactions = assembler.open_transactions > 0
-        return not self._is_unfinished and (tracker.is_stale or tracker.is_due(assembler.position))
+        position = assembler.position
+        return not position.is_in_transaction and (tracker.is_stale or tracker.is_due(position))
 
     def _changes_pace(self) -> bool:
         """The server takes the time-out only when a session is opened."""

@@ -8,13 +8,13 @@ from queue import Empty, Full, Queue
 from threading import Event, Thread
 from typing import NamedTuple
 
-from oni_producer.cdc.framing import TIMEOUT_BYTES, TIMEOUT_PREFIX
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.log import NEARLY_OVERWRITTEN, LogicalLog, number_of
 from oni_producer.informix.session import CdcApi, Session
 from oni_producer.informix.watch import versions
 from oni_producer.model.position import CatalogNotes, Commit, Position
 from oni_producer.watching.stats import Stats
+from oni_shared.core.framing import TIMEOUT_BYTES, TIMEOUT_PREFIX
 from oni_shared.informix.connection import Connection
 from oni_shared.log import Throttle
 

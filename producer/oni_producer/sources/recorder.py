@@ -8,8 +8,8 @@ from pathlib import Path
 
 import orjson
 
-from oni_producer.cdc.framing import Framer, StreamError
 from oni_producer.sources.capture_catalog import VERSION, CaptureCatalog, read_catalog
+from oni_shared.core.framing import Framer, StreamError
 from oni_shared.errors import ConfigError, OniError
 
 log = logging.getLogger(__name__)

@@ -8,25 +8,24 @@ that still agrees with that image. Otherwise a later change brings it.
 
 import logging
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.query_text import comparison, table_name
 from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.events import Change, Transaction
 from oni_producer.model.source import OutputInterruptedError
 from oni_producer.stages.transforms import Transforms
-from oni_shared.config.source import SourceConfig
+from oni_shared.core.image import AnyRow, Row, as_row, image_of
+from oni_shared.core.sqltext import identifier
 from oni_shared.errors import DataError
 from oni_shared.informix.coltypes import COMPOSITES, DOCUMENTS, SMART_OBJECTS
 from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
 from oni_shared.informix.errors import CodeSetError, TooLargeError
-from oni_shared.record import Row
+from oni_shared.record import Op
 from oni_shared.schema import Key, Table
-from oni_shared.sqltext import identifier
 from oni_shared.types import LARGE_OBJECTS, Family
 
 log = logging.getLogger(__name__)
@@ -45,50 +44,53 @@ class _RowGoneError(Exception):
 
 
 class LargeObjects:
-    def __init__(
-        self,
-        connect: Callable[[], Connection],
-        catalog: Sequence[CatalogTable],
-        selected: Mapping[int, Table],
-        config: SourceConfig,
-        lock_seconds: int = 5,
-    ) -> None:
+    def __init__(self, database: SourceDatabase, lock_seconds: int = 5) -> None:
+        self._database = database
         self._lock_seconds = lock_seconds
-        self._connect = connect
         self._connection: Connection | None = None
-        self._limit = config.max_row_bytes
-        self._transforms = Transforms(config.tables)
+        self._session = database.sessions
+        self._limit = database.config.source.max_row_bytes
+        self._transforms = Transforms(database.config.source.tables)
         self._with_rows_gone: set[str] = set()
+        self._catalog: Sequence[CatalogTable] = ()
         self._fetched: dict[str, dict[str, str]] = {}
         """Each table's columns to read, with their types in the source."""
-        for listed in catalog:
-            if table := selected.get(listed.id):
-                large = {c.name for c in table.columns if c.type.kind in LARGE_OBJECTS}
-                if columns := {c.name: c.type for c in listed.columns if c.name in large}:
-                    self._fetched[table.full_name] = columns
 
-    def complete(self, transaction: Transaction) -> Transaction:
-        """The values are read as the changes are, one row at a time."""
-        if not self._fetched:
-            return transaction
-        return replace(transaction, changes=partial(self._changes, transaction.changes))
+    def stage(self, transaction: Transaction) -> Callable[[Change], Change] | None:
+        """A load has read its own."""
+        return self._with_values if transaction.is_logged and self._columns() else None
 
-    def with_values(self, change: Change) -> Change:
+    def completed(self, table: Table, row: AnyRow, lsn: int = 0) -> AnyRow:
         """The values are absent if the row has gone."""
-        columns = self._fetched.get(change.table.full_name)
-        if not columns or change.after is None:
-            return change
-        row = change.after | self._values(change, change.after, columns)
-        return change._replace(after={n: row[n] for n in change.table.types if n in row})
+        if not (columns := self._columns().get(table.full_name)):
+            return row
+        whole = row | self._values(Change(Op.READ, table, lsn, None, row), as_row(row), columns)
+        return image_of({name: whole[name] for name in table.types if name in whole})
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection is not None:
             connection.close()
 
-    def _changes(self, changes: Callable[[], Iterator[Change]]) -> Iterator[Change]:
-        for change in changes():
-            yield self.with_values(change)
+    def _columns(self) -> dict[str, dict[str, str]]:
+        database = self._database
+        if database.sessions != self._session:
+            # The server may have been away.
+            self._session = database.sessions
+            self.close()
+        if database.catalog is not self._catalog:
+            self._catalog, self._fetched = database.catalog, {}
+            for listed in database.catalog:
+                types = database.selected[listed.id].types
+                large = {name for name, type_ in types.items() if type_.kind in LARGE_OBJECTS}
+                if columns := {c.name: c.type for c in listed.columns if c.name in large}:
+                    self._fetched[listed.full_name] = columns
+        return self._fetched
+
+    def _with_values(self, change: Change) -> Change:
+        if change.after is None or change.table.full_name not in self._fetched:
+            return change
+        return change._replace(after=self.completed(change.table, change.after, change.lsn))
 
     def _values(self, change: Change, row: Row, columns: dict[str, str]) -> Row:
         values, room = {}, self._limit
@@ -128,13 +130,12 @@ class LargeObjects:
 
     def _connected(self) -> Connection:
         if self._connection is None:
-            self._connection = self._connect()
+            self._connection = self._database.connect()
             self._connection.execute(ISOLATION)
             self._connection.execute(f"SET LOCK MODE TO WAIT {self._lock_seconds}")
         return self._connection
 
     def _failure(self, error: Exception, where: str, column: str) -> Exception:
-        # These arise while the output reads the changes, where the source cannot catch them.
         if isinstance(error, ConnectionLostError):
             return OutputInterruptedError(f"{where}: {error}")
         if isinstance(error, InformixError) and abs(error.isam) in LOCKED:

@@ -1,11 +1,11 @@
 """The debug channels, and what they print."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from oni_producer.cdc import framing
-from oni_producer.model.events import Change
+from oni_producer.model.events import Change, Transaction
+from oni_shared.core import framing
+from oni_shared.core.sqltext import StatementWriter
 from oni_shared.log import Channel
-from oni_shared.sqltext import StatementWriter
 
 TRACE, SQL, CDC, DETAIL, HEX = map(Channel, ("TRACE", "SQL", "CDC", "DET", "HEX"))
 BY_KEY = {
@@ -31,7 +31,15 @@ def shown(records: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
     return map(_show_record, records) if CDC.is_on or HEX.is_on else records
 
 
-def show_change(change: Change) -> None:
+def showing(transaction: Transaction) -> Callable[[Change], Change] | None:
+    """The stage that prints changes."""
+    if TRACE.is_on:
+        fields = transaction.txid, transaction.commit_lsn, len(transaction.changes)
+        TRACE.log("write(txid=%d, lsn=%#x, changes=%d)", *fields)
+    return _show_change if SQL.is_on or DETAIL.is_on else None
+
+
+def _show_change(change: Change) -> Change:
     table = change.table
     if SQL.is_on:
         statement = StatementWriter(table).statement(change.op, change.before, change.after)
@@ -42,6 +50,7 @@ def show_change(change: Change) -> None:
         for image, row in (("before", change.before), ("after", change.after)):
             for name, value in (row or {}).items():
                 DETAIL.log("  %s.%s = %s", image, name, "NULL" if value is None else repr(value))
+    return change
 
 
 def _show_record(item: tuple[int, bytes]) -> tuple[int, bytes]:

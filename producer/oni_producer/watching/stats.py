@@ -1,8 +1,16 @@
 """The counters of one capture. Any thread may update or read them."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from itertools import chain
+from operator import itemgetter
 from threading import Lock
+
+from oni_producer.model.events import Batch, Completeness, Progress, Transaction
+from oni_producer.model.position import Position
 
 DISCARD = "discard"
 OPS = ("insert", "update", "delete", "truncate", DISCARD)
@@ -35,42 +43,69 @@ class Figures:
         return bool(self.failing)
 
 
+class BufferState(StrEnum):
+    ONLINE = "ONLINE"
+    BUFFERING = "BUFFERING"
+    DRAINING = "DRAINING"
+    SUSPENDED = "SUSPENDED"
+
+
+@dataclass(frozen=True)
+class BufferStatus:
+    state: BufferState
+    memory_bytes: int
+    disk_bytes: int
+
+
 class Stats:
-    """Updated once a transaction, never once a row."""
+    """Updated once a batch, never once a row."""
 
     def __init__(self) -> None:
         self._now = Figures()
         self._lock = Lock()
+        self._counted_lsn = -1
 
     def snapshot(self) -> Figures:
         with self._lock:
             return replace(self._now, records=dict(self._now.records))
 
-    def add_transaction(self, records: Mapping[str, int]) -> None:
+    @contextmanager
+    def counting(self, batch: Batch) -> Iterator[None]:
+        """Surrounds the writing of a batch."""
+        fresh, position, source_time = [], None, None
+        for event in batch:
+            if isinstance(event, Progress):
+                position, source_time = event.position, event.source_time or source_time
+            elif isinstance(event, Transaction) and event.status is Completeness.COMPLETE:
+                position, source_time = event.after, event.committed
+                # After an interruption, the source repeats what the output had not yet stored.
+                if event.commit_lsn > self._counted_lsn or not event.is_logged:
+                    fresh.append(event.changes)
+                    self._counted_lsn = event.commit_lsn if event.is_logged else self._counted_lsn
+        by_op = Counter(map(itemgetter(0), chain.from_iterable(fresh)))
         with self._lock:
-            totals = self._now.records
-            self._now.transactions += 1
-            for op, count in records.items():
-                totals[op] = totals.get(op, 0) + count
+            self._now.transactions += len(fresh)
+            for op, count in by_op.items():
+                self._now.records[op] = self._now.records.get(op, 0) + count
+        yield
+        if position is not None:
+            self.set_position(position, source_time)
 
     def add_discard(self) -> int:
         with self._lock:
             self._now.records[DISCARD] += 1
             return self._now.records[DISCARD]
 
-    def set_position(self, restart_lsn: int, commit_lsn: int, commit_time: int | None) -> None:
+    def set_position(self, position: Position, commit_time: int | None) -> None:
         with self._lock:
             now = self._now
-            now.restart_lsn, now.commit_lsn = restart_lsn, commit_lsn
+            now.restart_lsn, now.commit_lsn = position.restart_lsn, position.commit_lsn
+            now.tables_to_load = len(position.load.tables) if position.load else 0
             now.commit_time = commit_time or now.commit_time
 
     def set_log(self, head: int, wear: float, lag_bytes: int) -> None:
         with self._lock:
             self._now.log_head, self._now.log_wear, self._now.lag_bytes = head, wear, lag_bytes
-
-    def set_tables_to_load(self, count: int) -> None:
-        with self._lock:
-            self._now.tables_to_load = count
 
     def set_running(self, running: bool) -> None:
         with self._lock:

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from oni_producer.watching.stats import Stats
+from oni_producer.watching.stats import BufferStatus, Stats
 from oni_shared.config.model import ThreadingConfig
 
-if TYPE_CHECKING:
-    from oni_producer.outputs.buffer.output import BufferedOutput
+
+class _Buffer(Protocol):
+    @property
+    def status(self) -> BufferStatus: ...
 
 
 @dataclass
@@ -22,7 +24,7 @@ class Supervisor:
     on_discard: Callable[[int, int], None] = lambda lsn, total: None
     threading: ThreadingConfig | None = None
     """Set it, and a live source opens a new session if that would read differently."""
-    buffer: "BufferedOutput | None" = None
+    buffer: _Buffer | None = None
     """It hides an outage of Kafka from `stats`."""
 
     @contextmanager

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from oni_shared.record import Op, Row
+from oni_shared.core.image import Row
+from oni_shared.record import Op
 from oni_shared.schema import Table
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal, read_literal, refuse_truncated

@@ -20,7 +20,7 @@ from oni_sinks.dead_letters.letters import DeadLetters
 from oni_sinks.drivers.base import Target
 from oni_sinks.intake.intake import Intake
 from oni_sinks.intake.tables import Tables
-from oni_sinks.reading.merge import Entry, ResumePoint, Segment, described
+from oni_sinks.reading.merge import Entry, ResumePoint, Segment
 from oni_sinks.reading.reader import Reader
 from oni_sinks.state.checkpoint import Checkpoint
 from oni_sinks.writing.refusals import Condemned
@@ -85,8 +85,7 @@ class Session:
         is_shared = segments and segments[-1].mark.partitions > len(self._checkpoint.partitions)
         locks: dict[str, int] = {}
         for n, segment in enumerate(segments if len(segments) > 1 else ()):
-            bodies = (entry.body for entry in described(segment.entries))
-            own = {body["table"]: _LOCKS.get(body["op"], 1) for body in bodies}
+            own = {entry.table: _LOCKS.get(entry.op, 1) for entry in segment.described}
             locks |= own
             if (
                 n
@@ -97,7 +96,7 @@ class Session:
                     or _alters(segments[n - 1])
                     or sum(locks.values()) > _MOST_LOCKS
                     # A table that has moved here may wait for another process, and that for us.
-                    or (is_shared and not all(map(self.tables.has_met, segment.entries)))
+                    or (is_shared and not all(map(self.tables.has_met, segment.described)))
                 )
             ):
                 locks = own
@@ -115,7 +114,7 @@ class Session:
             self._checkpoint.stop_at_gap(gap.seq)
             self._target.commit()
             raise OniError(
-                f"The producer was moved forward, and left out changes: {gap.body['detail']} "
+                f"The producer was moved forward, and left out changes: {gap.detail} "
                 f"(transaction {gap.seq}). The target is complete up to there. To go on, run: "
                 f"oni-sink {self._target.name} accept-gap. Then reload the tables (docs/load.md), "
                 "or mend them with oni verify --repair."
@@ -167,9 +166,9 @@ class Session:
 
 
 def _alters(segment: Segment) -> bool:
-    return bool(segment.entries) and segment.entries[0].body["op"] == Op.DDL
+    return bool(segment.entries) and segment.entries[0].op == Op.DDL
 
 
 def _gap_of(segment: Segment) -> Entry | None:
     """A gap has its segment to itself."""
-    return next((entry for entry in segment.entries[:1] if entry.body["op"] == Op.GAP), None)
+    return next((entry for entry in segment.entries[:1] if entry.op == Op.GAP), None)

@@ -102,8 +102,8 @@ def show(number: int) -> None:
             notes = {
                 "error": row["error_text"],
                 "superseded": row["superseded"] and "a later change has reached this row",
-                "before": entry.body["before"],
-                "after": entry.body["after"],
+                "before": entry.body()["before"],
+                "after": entry.body()["after"],
             }
             for label in filter(notes.get, notes):
                 click.echo(f"  {label}: {notes[label]}")

@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from orjson import loads
 
+from oni_shared.core.image import AnyRow
 from oni_shared.errors import OniError
-from oni_shared.record import Row, json_text
+from oni_shared.record import json_text
 from oni_sinks.dead_letters.index import Age, LetterIndex
 from oni_sinks.dead_letters.store import (
     EVERY_ROW,
@@ -66,7 +67,7 @@ class DeadLetters(Shelf):
     def has_earlier(self, seq: int) -> bool:
         return self._index.has_before(self._age(seq))
 
-    def lagging(self, table: TableRules, seq: int) -> Callable[[Row], bool] | None:
+    def lagging(self, table: TableRules, seq: int) -> Callable[[AnyRow], bool] | None:
         name, age, waits = table.source.full_name, self._age(seq), self._index.waits
         if not (table.key and self._index.has_table(name)):
             return None
@@ -91,9 +92,9 @@ class DeadLetters(Shelf):
                     owed.append(later)
             if change.after and self._index.has_key(*(row := (name, digest(table, change.after)))):
                 brought[row] += 1
-                if (id_ := LetterId(self.stream, *change.entry[:2])) in self._index:
+                if (id_ := LetterId(self.stream, change.seq, change.entry.index)) in self._index:
                     retried.add(id_)
-        return sorted(owed, key=lambda change: change.entry[:2])
+        return sorted(owed, key=lambda change: change.entry)
 
     def set_aside(
         self, refusals: Sequence[Refusal], manner: Manner, is_whole: bool
@@ -166,7 +167,7 @@ class DeadLetters(Shelf):
         if self._index.has_key(*row) and row not in untaken:
             waiting = self._index.before(*row, self._age(sys.maxsize))
             untaken[row] = [id_ for id_, _ in waiting if id_.stream_id == self.stream]
-        ids, own = untaken.get(row, []), LetterId(self.stream, *later.entry[:2])
+        ids, own = untaken.get(row, []), LetterId(self.stream, later.seq, later.entry.index)
         while place := bisect_left(ids, own):
             if (id_ := ids.pop(place - 1)) in retried:
                 continue
@@ -185,7 +186,7 @@ class DeadLetters(Shelf):
                 self._overtaken.add(id_)
                 marks[id_] |= mark
 
-    def _renew_large_objects(self, id_: LetterId, table: TableRules, row: Row) -> None:
+    def _renew_large_objects(self, id_: LetterId, table: TableRules, row: AnyRow) -> None:
         """An equal row may have taken the place of the letter's, with other objects."""
         for letter in self.store.read(**id_._asdict()):
             record = json.loads(letter["record_json"])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_sinks.dead_letters.letters import DeadLetters, what_is_left
 from oni_sinks.dead_letters.store import Letter, LetterId, Superseded, entry_of, was_converging
 from oni_sinks.drivers.base import Target
@@ -98,7 +98,7 @@ class Retrier:
 
     def _refuse_changed_rows(self, changes: Sequence[RowChange]) -> None:
         """A hand may have written a newer row, which no letter knows of."""
-        written: dict[tuple[Any, ...], list[Row]] = {}
+        written: dict[tuple[Any, ...], list[AnyRow]] = {}
         for change in changes:
             table, before, after = change[:3]
             if not table.key:

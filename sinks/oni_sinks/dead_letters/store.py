@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from oni_shared.record import Header, Row, json_text
+from oni_shared.core.image import AnyRow
+from oni_shared.record import Header, json_text
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.planning.changes import RowChange
 from oni_sinks.planning.rules import TableRules
@@ -63,7 +64,7 @@ class LetterId(NamedTuple):
         return cls(*(letter[name] for name in cls._fields))
 
 
-def digest(table: TableRules, row: Row) -> str:
+def digest(table: TableRules, row: AnyRow) -> str:
     """Of its key or, without one, of the row."""
     names = table.key or [name for name in table.columns if name not in table.late_columns]
     return blake2b(orjson.dumps([row.get(name) for name in names]), digest_size=16).hexdigest()
@@ -73,7 +74,7 @@ def letter_of(stream: str, change: RowChange, reason: str | None, converges: boo
     entry, table = change.entry, change.table
     record = {
         "header": entry.header._asdict(),
-        "body": {**entry.body, "schema": json_text(table.source.to_json()), "sql": None},
+        "body": {**entry.body(), "schema": json_text(table.source.to_json()), "sql": None},
         "partition": entry.partition,
         "offset": entry.offset,
         "converges": converges,
@@ -84,7 +85,7 @@ def letter_of(stream: str, change: RowChange, reason: str | None, converges: boo
     error = reason and json.dumps(reason)[1:-1].replace('\\"', '"')[:_LONGEST_ERROR]
     return LetterId(stream, entry.seq, entry.index)._asdict() | {
         "source_table": table.source.full_name,
-        "op": entry.body["op"],
+        "op": entry.op,
         "set_aside": int(time.time()),
         "error_text": error,
         "old_key": EVERY_ROW if change.empties else old_key,
@@ -97,7 +98,7 @@ def letter_of(stream: str, change: RowChange, reason: str | None, converges: boo
 def entry_of(letter: Letter) -> Entry:
     record = json.loads(letter["record_json"])
     header, body = Header(**record["header"]), record["body"]
-    return Entry(header.seq, body["index"], header, body, record["partition"], record["offset"], 0)
+    return Entry.of(header, body, record["partition"], record["offset"], 0)
 
 
 def was_converging(letter: Letter) -> bool:

@@ -9,11 +9,10 @@ from typing import Any, ClassVar, Self
 
 from oni_shared.config import Config
 from oni_shared.config.fields import TlsConfig
+from oni_shared.core.cells import Cells, Values
 from oni_shared.errors import OniError
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, Dialect, TableName
-
-Values = Sequence[Any]
 
 
 class Fault(Enum):
@@ -196,33 +195,31 @@ class Target(ABC):
         """Surrounds inserts into a table with an identity column."""
         yield
 
-    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int:
+    def insert_rows(self, table: TableName, columns: Key, rows: Cells) -> int:
         """Like every write, it returns the number of rows that the target says it wrote."""
-        return self.execute_many(self.dialect.insert(table, columns), rows)
+        return self.execute_many(self.dialect.insert(table, columns), list(rows))
 
-    def find_rows(
-        self, table: TableName, key: Key, rows: Sequence[Values], shown: Key
-    ) -> list[Values] | None:
+    def find_rows(self, table: TableName, key: Key, rows: Cells, shown: Key) -> list[Values] | None:
         """For each key that the table has: its place in `rows`, then the `shown` columns.
 
         None if the engine has no one statement for it.
         """
         return None
 
-    def update_rows(self, table: TableName, columns: Key, key: Key, rows: Sequence[Values]) -> int:
+    def update_rows(self, table: TableName, columns: Key, key: Key, rows: Cells) -> int:
         """Each row is its new values, then its key. The keys are distinct, and none is NULL."""
         return self.update_each(table, columns, key, rows)
 
-    def delete_rows(self, table: TableName, key: Key, rows: Sequence[Values]) -> int:
+    def delete_rows(self, table: TableName, key: Key, rows: Cells) -> int:
         return self.delete_each(table, key, rows)
 
-    def delete_equals(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int | None:
+    def delete_equals(self, table: TableName, columns: Key, rows: Cells) -> int | None:
         """Deletes one equal row for each of these, in one scan. None if the engine cannot."""
         return None
 
-    def update_each(self, table: TableName, columns: Key, key: Key, rows: Sequence[Values]) -> int:
+    def update_each(self, table: TableName, columns: Key, key: Key, rows: Cells) -> int:
         where = self.dialect.matching(key)
-        return self.execute_many(self.dialect.update(table, columns, where), rows)
+        return self.execute_many(self.dialect.update(table, columns, where), list(rows))
 
-    def delete_each(self, table: TableName, key: Key, rows: Sequence[Values]) -> int:
-        return self.execute_many(self.dialect.delete(table, self.dialect.matching(key)), rows)
+    def delete_each(self, table: TableName, key: Key, rows: Cells) -> int:
+        return self.execute_many(self.dialect.delete(table, self.dialect.matching(key)), list(rows))

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
+from oni_shared.core.cells import Values
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.layout import Action, ForeignKey, ForeignKeys, Layout, TargetColumn
-from oni_sinks.drivers.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError
 
 _ACTIONS = {action.value: action for action in Action}
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from itertools import islice
 
 from oni_shared.config import Config
+from oni_shared.core.cells import Values
 from oni_shared.errors import ConfigError
 from oni_shared.informix.connection import Connection, Login, connect
 from oni_shared.informix.errors import CodeSetError, ConnectionLostError, InformixError
@@ -12,7 +13,7 @@ from oni_shared.locales import codec_for
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.informix import Informix
 from oni_sinks.dialects.informix_values import SmartObject
-from oni_sinks.drivers.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError
 
 # Long enough to empty a large table. TCP keep-alive finds a dead server sooner.
 _READ_SECONDS = 3600

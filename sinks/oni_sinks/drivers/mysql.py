@@ -2,21 +2,21 @@
 
 import os
 import socket
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain
 from typing import Any
 
 import MySQLdb
 from MySQLdb.constants import CLIENT
 from MySQLdb.cursors import SSCursor
 
+from oni_shared.core.cells import Cells, Values
+from oni_shared.core.notation import Notation
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.mysql import Mysql
-from oni_sinks.drivers.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.drivers.encryption import confirm_encryption
-from oni_sinks.drivers.json_text import joined_rows
 from oni_sinks.drivers.mysql_errors import TLS_ERROR, error_of
 
 _SSL_MODES = {
@@ -28,8 +28,8 @@ _SSL_MODES = {
 }
 _NO_TLS = "SSL is required"
 _KEEPALIVE = {"TCP_KEEPIDLE": 20, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 4, "TCP_USER_TIMEOUT": 40_000}
-_STATEMENT_BYTES = 1 << 20
-_STATEMENT_ROWS = 500
+_STATEMENT_BYTES = 1 << 16
+_ESCAPES = {b"\\": b"\\\\", b"'": b"''", b"\0": b"\\0"}
 _PACKET_HEADER = 16
 
 
@@ -37,6 +37,7 @@ class MysqlTarget(Target):
     driver_errors = (MySQLdb.Error,)
     dialect = Mysql()
     _longest_statement: int
+    _notation: Notation
 
     def _connect(self) -> Any:
         with ExitStack() as on_failure:
@@ -50,6 +51,8 @@ class MysqlTarget(Target):
             version, packet = cursor.fetchone()
             self._check_kind(version)
             self._longest_statement = packet - _PACKET_HEADER
+            # Without an exponent, the server would read a float as a decimal.
+            self._notation = Notation(b"NULL", b"'", _ESCAPES, connection.literal, b"e0")
             for statement in self._session():
                 cursor.execute(statement)
             on_failure.pop_all()
@@ -163,28 +166,26 @@ class MysqlTarget(Target):
     def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
         return sum(self.execute(statement, row) for row in rows)
 
-    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int:
+    def insert_rows(self, table: TableName, columns: Key, rows: Cells) -> int:
         into = f"{self.dialect.qualify(table)} ({self.dialect.column_list(columns)})"
         return sum(self._send_rows(f"INSERT INTO {into} VALUES (", rows, b"),(", ")"))
 
-    def find_rows(
-        self, table: TableName, key: Key, rows: Sequence[Values], shown: Key
-    ) -> list[Values]:
+    def find_rows(self, table: TableName, key: Key, rows: Cells, shown: Key) -> list[Values]:
         selected = ", ".join(["given.v0", *(f"t.{self.dialect.quote(name)}" for name in shown)])
-        numbered = [(n, *row) for n, row in enumerate(rows)]
+        numbered = rows.with_column(list(range(len(rows))))
         sent = self._send_joined(f"SELECT {selected} FROM", table, 1, key, numbered, "")
         return [found for _ in sent for found in self._cursor.fetchall()]
 
-    def update_rows(self, table: TableName, columns: Key, key: Key, rows: Sequence[Values]) -> int:
+    def update_rows(self, table: TableName, columns: Key, key: Key, rows: Cells) -> int:
         quoted = map(self.dialect.quote, columns)
         assigned = ", ".join(f"t.{name} = given.v{n}" for n, name in enumerate(quoted))
         return sum(self._send_joined("UPDATE", table, len(columns), key, rows, f"SET {assigned}"))
 
-    def delete_rows(self, table: TableName, key: Key, rows: Sequence[Values]) -> int:
+    def delete_rows(self, table: TableName, key: Key, rows: Cells) -> int:
         return sum(self._send_joined("DELETE t FROM", table, 0, key, rows, ""))
 
     def _send_joined(
-        self, verb: str, table: TableName, width: int, key: Key, rows: Sequence[Values], rest: str
+        self, verb: str, table: TableName, width: int, key: Key, rows: Cells, rest: str
     ) -> Iterator[int]:
         """Joins the rows, as `given`, to the table, as `t`. Each is `width` values, then a key."""
         name, quoted = self.dialect.qualify(table), list(map(self.dialect.quote, key))
@@ -199,24 +200,13 @@ class MysqlTarget(Target):
             f") AS given STRAIGHT_JOIN {name} AS t ON {on} {rest}",
         )
 
-    def _send_rows(
-        self, before: str, rows: Sequence[Values], between: bytes, after: str
-    ) -> Iterator[int]:
+    def _send_rows(self, before: str, rows: Cells, between: bytes, after: str) -> Iterator[int]:
         """Yields the row count of each statement that it takes."""
         head, tail = before.encode(), after.encode()
         room = min(_STATEMENT_BYTES, self._longest_statement) - len(head) - len(tail)
-        for start in range(0, len(rows), _STATEMENT_ROWS):
-            with self._driver():
-                for part in self._spelled(rows[start : start + _STATEMENT_ROWS], between, room):
-                    yield self._send(head + part + tail)
-
-    def _spelled(self, rows: Sequence[Values], between: bytes, room: int) -> Iterable[bytes]:
-        # The server would read a float's JSON as a decimal, and JSON's escapes are not its own.
-        has_floats = float in set(map(type, chain.from_iterable(rows)))
-        if not has_floats and (text := joined_rows(rows, between)) and len(text) <= room:
-            return [text]
-        literal = self._connection.literal
-        return _joined((b",".join(map(literal, row)) for row in rows), between, room)
+        with self._driver():
+            for part in rows.lines(self._notation, b",", between, room):
+                yield self._send(head + part + tail)
 
     def _send(self, statement: bytes) -> int:
         # The server would hang up, and the sink would try again for ever.
@@ -227,20 +217,6 @@ class MysqlTarget(Target):
                 "Raise the server's max_allowed_packet above that",
             )
         return int(self._cursor.execute(statement))
-
-
-def _joined(texts: Iterable[bytes], between: bytes, room: int) -> Iterator[bytes]:
-    """In parts that fit the room. A text too long for it is a part by itself."""
-    part: list[bytes] = []
-    size = 0
-    for text in texts:
-        if part and size + len(text) > room:
-            yield between.join(part)
-            part, size = [], 0
-        part.append(text)
-        size += len(text) + len(between)
-    if part:
-        yield between.join(part)
 
 
 def _keep_alive(descriptor: int) -> None:

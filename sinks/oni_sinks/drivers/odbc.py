@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
+from oni_shared.core.cells import Cells, Values
 from oni_shared.errors import ConfigError
 from oni_shared.schema import Key
 from oni_sinks.dialects import dialect_named
 from oni_sinks.dialects.base import PARAM, TableName
-from oni_sinks.drivers.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.drivers.odbc_dsn import Dsn
 from oni_sinks.drivers.odbc_engines import ENGINES, engine_of
 from oni_sinks.drivers.odbc_errors import classify, native_code
@@ -154,7 +155,7 @@ class OdbcTarget(Target):
         # pyodbc's executemany is this same loop, without the counts.
         return sum(self.execute(statement, row) for row in rows)
 
-    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int:
+    def insert_rows(self, table: TableName, columns: Key, rows: Cells) -> int:
         first, another = (
             self.dialect.insert(table, columns),
             f", ({', '.join(PARAM * len(columns))})",
@@ -162,7 +163,7 @@ class OdbcTarget(Target):
         most = min(_MOST_ROWS, _MOST_PARAMETERS // len(columns)) if self._engine.many_rows else 1
         return sum(
             self.execute(first + another * (len(chunk) - 1), list(chain.from_iterable(chunk)))
-            for chunk in _chunks(rows, most)
+            for chunk in _chunks(list(rows), most)
         )
 
     @contextmanager

@@ -10,11 +10,12 @@ from typing import Any
 
 import oracledb
 
+from oni_shared.core.cells import Values
 from oni_shared.tls import tls_context
 from oni_sinks.dialects.base import PARAM
 from oni_sinks.dialects.enterprise import LargeText
 from oni_sinks.dialects.oracle import RAW_BYTES, VARCHAR_BYTES, Oracle
-from oni_sinks.drivers.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError
 
 LOGIN_SECONDS = 20.0
 _ANSWER_SECONDS = 1800

@@ -9,20 +9,13 @@ import psycopg
 from psycopg import pq
 from psycopg.conninfo import make_conninfo
 
+from oni_shared.core.cells import Cells, Values
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.postgres import Postgres
 from oni_sinks.drivers import postgres_bulk as bulk
-from oni_sinks.drivers.base import (
-    FOREIGN_KEY_STATES,
-    Fault,
-    Target,
-    TargetError,
-    Values,
-    fault_of_sqlstate,
-)
+from oni_sinks.drivers.base import FOREIGN_KEY_STATES, Fault, Target, TargetError, fault_of_sqlstate
 from oni_sinks.drivers.encryption import confirm_encryption
-from oni_sinks.drivers.json_text import joined_rows
 
 # https://www.postgresql.org/docs/current/errcodes-appendix.html
 _FAULTS = {
@@ -33,7 +26,7 @@ _FAULTS = {
     # A row too large for an index, a trigger's RAISE, a change to an identity column.
     **dict.fromkeys(("54000", "P0001", "428C9"), Fault.DATA),
 }
-_COPY_ROWS = 500
+_COPY_BYTES = 60_000
 _LOCK_SETTING = "max_locks_per_transaction"
 _TOO_MANY_LOCKS = (
     f"One transaction changes more tables than the server can lock. Raise {_LOCK_SETTING}, or "
@@ -136,44 +129,42 @@ class PostgresTarget(Target):
         self.execute("SELECT 1")
         return matched
 
-    def insert_rows(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int:
+    def insert_rows(self, table: TableName, columns: Key, rows: Cells) -> int:
         into = f"{self.dialect.qualify(table)} ({self.dialect.column_list(columns)})"
-        # The server takes in one piece while the next is spelled.
-        pieces = (rows[n : n + _COPY_ROWS] for n in range(0, len(rows), _COPY_ROWS))
-        statement = f"COPY {into} FROM STDIN (FORMAT csv, NULL 'null')"
-        with self._driver(), self._cursor.copy(statement) as copy:
-            for piece in pieces:
-                copy.write((joined_rows(piece, b"\n") or bulk.csv_text(piece)) + b"\n")
+        with self._driver(), self._cursor.copy(f"COPY {into} FROM STDIN") as copy:
+            # The server takes in one piece while the next is spelled.
+            for piece in rows.lines(bulk.COPY_TEXT, b"\t", b"\n", _COPY_BYTES):
+                copy.write(piece + b"\n")
         return int(self._cursor.rowcount)
 
-    def find_rows(
-        self, table: TableName, key: Key, rows: Sequence[Values], shown: Key
-    ) -> list[Values]:
+    def find_rows(self, table: TableName, key: Key, rows: Cells, shown: Key) -> list[Values]:
         self._execute_on_arrays(bulk.find(table, key, shown), rows)
         with self._driver():
             return list(self._cursor.fetchall())
 
-    def update_rows(self, table: TableName, columns: Key, key: Key, rows: Sequence[Values]) -> int:
+    def update_rows(self, table: TableName, columns: Key, key: Key, rows: Cells) -> int:
         if len(rows) == 1:
             where = self.dialect.matching(key)
             return self.execute(self.dialect.update(table, columns, where), rows[0])
         return self._execute_on_arrays(bulk.update(table, columns, key), rows)
 
-    def delete_rows(self, table: TableName, key: Key, rows: Sequence[Values]) -> int:
+    def delete_rows(self, table: TableName, key: Key, rows: Cells) -> int:
         if len(rows) == 1:
             return self.execute(self.dialect.delete(table, self.dialect.matching(key)), rows[0])
         return self._execute_on_arrays(bulk.delete(table, key), rows)
 
-    def delete_equals(self, table: TableName, columns: Key, rows: Sequence[Values]) -> int | None:
+    def delete_equals(self, table: TableName, columns: Key, rows: Cells) -> int | None:
         nullable = tuple(None in values for values in zip(*rows, strict=True))
         if all(nullable):
             return None
         counted = [(*row, n, count) for n, (row, count) in enumerate(Counter(rows).items())]
-        return self._execute_on_arrays(bulk.delete_equals(table, columns, nullable), counted)
+        return self._execute_on_arrays(
+            bulk.delete_equals(table, columns, nullable), Cells.of(counted)
+        )
 
-    def _execute_on_arrays(self, statement: str, rows: Sequence[Values]) -> int:
+    def _execute_on_arrays(self, statement: str, rows: Cells) -> int:
         """No plan is kept, since the table may have been empty when it was made."""
-        arrays = list(map(bulk.array_text, zip(*rows, strict=True)))
+        arrays = [f"{{{values.decode()}}}" for values in rows.lists(bulk.ARRAY_TEXT)]
         with self._driver():
             return int(self._cursor.execute(statement, arrays, prepare=False).rowcount)
 

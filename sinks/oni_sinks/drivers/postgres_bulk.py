@@ -1,13 +1,19 @@
-"""PostgreSQL's statements that change many rows, given as one array for each column."""
+"""PostgreSQL's statements that change many rows, and how their values are spelled."""
 
+from binascii import hexlify
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
+from oni_shared.core.notation import Notation
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.postgres import Postgres
-from oni_sinks.drivers.json_text import joined_values
+
+_ESCAPES = {b"\\": b"\\\\", b"\n": b"\\n", b"\r": b"\\r", b"\t": b"\\t"}
+COPY_TEXT = Notation(b"\\N", b"", _ESCAPES, lambda value: b"\\\\x" + hexlify(value))
+ARRAY_TEXT = Notation(
+    b"NULL", b'"', {b"\\": b"\\\\", b'"': b'\\"'}, lambda value: b'"\\\\x%b"' % hexlify(value)
+)
 
 _DIALECT = Postgres()
 _quote, _qualify = _DIALECT.quote, _DIALECT.qualify
@@ -70,27 +76,3 @@ def delete_equals(table: TableName, columns: Key, nullable: Sequence[bool]) -> s
             SELECT {_unnested(table, columns)}, unnest(${width + 1}::int[]) AS number,
               unnest(${width + 2}::int[]) AS wanted) AS given ON {on}) AS found
         WHERE t.ctid = found.place AND t.tableoid = found.part AND found.nth <= found.wanted"""
-
-
-def array_text(values: Sequence[Any]) -> str:
-    if (text := joined_values(values)) is not None:
-        return "{" + text.decode() + "}"
-    return "{" + ",".join(map(_element, values)) + "}"
-
-
-def csv_text(rows: Sequence[Sequence[Any]]) -> bytes:
-    return "\n".join(",".join(map(_field, row)) for row in rows).encode()
-
-
-def _field(value: Any) -> str:
-    return "null" if value is None else '"' + _text(value).replace('"', '""') + '"'
-
-
-def _element(value: Any) -> str:
-    if value is None:
-        return "NULL"
-    return '"' + _text(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
-def _text(value: Any) -> str:
-    return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)

@@ -1,7 +1,6 @@
 """Which records are this group's, when a load is addressed to one group or is yet to come."""
 
 import logging
-from collections.abc import Iterable, Iterator
 from functools import cache
 
 from orjson import loads
@@ -34,32 +33,27 @@ class GroupFilter:
     def overlaps(self, header: Header) -> bool:
         return header.overlap and (header.load is None or header.load in self._ours)
 
-    def ours(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        for entry in entries:
-            if not (self._chooses or entry.header.overlap or self._schemas):
-                yield entry
-                continue
-            body = entry.body
-            name = body["owner"], body["table"]
-            # The schema rides on a table's first record, which may be one that is passed over.
-            schema = self._schemas.pop(name, None)
-            body["schema"] = body["schema"] or schema
-            if self._is_ours(entry, name):
-                yield entry
-            elif body["schema"]:
-                self._schemas[name] = body["schema"]
+    def admits(self, entry: Entry) -> bool:
+        name = entry.owner, entry.table
+        # The schema rides on a table's first record, which may be one that is passed over.
+        schema = self._schemas.pop(name, None)
+        entry.schema = entry.schema or schema
+        is_ours = self._is_ours(entry, name)
+        if entry.schema and not is_ours:
+            self._schemas[name] = entry.schema
+        return is_ours
 
     def _is_ours(self, entry: Entry, name: tuple[str, str]) -> bool:
-        body, load = entry.body, entry.header.load
+        load = entry.header.load
         if not self._is_wanted(*name):
             return False
         # A change that a rewind repeats names no group.
         if load is None or load in self._ours:
-            if body["op"] == Op.LOAD_BEGIN:
+            if entry.op == Op.LOAD_BEGIN:
                 self._has_begun[name] = True
-            elif body["detail"] and loads(body["detail"]).get(IN_LOAD):
+            elif entry.detail and loads(entry.detail).get(IN_LOAD):
                 return False
-        elif body["op"] in _LOAD_OPS:
+        elif entry.op in _LOAD_OPS:
             return False
         if self._waits and name not in self._has_begun:
             self._has_begun[name] = self._tables.is_registered(*name)

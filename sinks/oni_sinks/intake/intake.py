@@ -2,8 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import filterfalse, groupby
-from operator import attrgetter
 
 from oni_shared.record import Op
 from oni_sinks.dialects.base import TableName
@@ -13,8 +11,9 @@ from oni_sinks.intake.images import Images
 from oni_sinks.intake.tables import Tables
 from oni_sinks.planning.changes import CONVERGE, OVERWRITE, STRICT, Manner, RowChange
 from oni_sinks.planning.rules import TableRules
-from oni_sinks.reading.merge import Entry, described
+from oni_sinks.reading.merge import Entry
 from oni_sinks.schema_changes.alterations import Alterations
+from oni_sinks.writing.replica import Replica
 from oni_sinks.writing.transaction import TargetTransaction
 
 _APART = {Op.READ.value, Op.LOAD_BEGIN.value, Op.LOAD_END.value, Op.DDL.value}
@@ -43,20 +42,10 @@ class Intake:
         tables = self._tables
         if entries and entries[0].mark <= converge_until:
             entries = list(self._alterations.history.updated(tables.registry.stream, entries))
-        is_plain = self._filter.takes_all and _are_alike(entries, converge_until)
-        if not is_plain:
-            entries = list(self._filter.ours(entries))
+        entries = self._ours(entries)
         if self._on_meeting:
-            rows = (entry for entry in described(entries) if entry.body["op"] != Op.DDL)
-            self._on_meeting(tables.meet(rows, self._transaction.release_locks))
-
-        def kind(entry: Entry) -> tuple[Manner, str]:
-            op = entry.body["op"]
-            return self._manner(entry, converge_until), op if op in _APART else ""
-
-        for (manner, op), run in (
-            [((self._usual, ""), entries)] if is_plain else groupby(entries, kind)
-        ):
+            self._on_meeting(tables.meet(_described(entries), self._transaction.release_locks))
+        for manner, op, run in self._runs(entries, converge_until):
             if op == Op.DDL:
                 for entry in run:
                     self._alter(entry)
@@ -71,22 +60,42 @@ class Intake:
         """Call after a commit."""
         self._images.text.report()
 
-    def _manner(self, entry: Entry, converge_until: int) -> Manner:
-        header = entry.header
-        is_repeated = entry.mark <= converge_until or (header.overlap and header.load is None)
-        if is_repeated or entry.body["op"] in _APART:
-            return OVERWRITE
-        return CONVERGE if self._filter.overlaps(header) else self._usual
+    def _ours(self, entries: Iterable[Entry]) -> list[Entry]:
+        ours, takes_all = [], self._filter.takes_all
+        for entry in entries:
+            takes_all = takes_all and not entry.overlap
+            if takes_all or self._filter.admits(entry):
+                ours.append(entry)
+        return ours
+
+    def _runs(
+        self, entries: Iterable[Entry], converge_until: int
+    ) -> list[tuple[Manner, str, list[Entry]]]:
+        """Each has one manner, and is of row changes or else of one op."""
+        runs, run = [], list[Entry]()
+        last_manner = last_op = None
+        for entry in entries:
+            op = entry.op if entry.op in _APART else ""
+            if op or entry.mark <= converge_until or (entry.overlap and entry.header.load is None):
+                manner = OVERWRITE
+            else:
+                is_during_load = entry.overlap and self._filter.overlaps(entry.header)
+                manner = CONVERGE if is_during_load else self._usual
+            if manner is not last_manner or op != last_op:
+                last_manner, last_op, run = manner, op, []
+                runs.append((manner, op, run))
+            run.append(entry)
+        return runs
 
     def _alter(self, entry: Entry) -> None:
-        name = entry.body["owner"], entry.body["table"]
+        name = entry.owner, entry.table
         self._tables.fillers.check(self._tables.naming.target_name(*name), entry.header.database)
         self._alterations.apply(self._tables.registry.stream, entry)
         self._tables.forget(*name)
 
     def _write(self, entries: Iterable[Entry], manner: Manner, op: str, unfinished: int) -> None:
         rebound = self._tables.rebound
-        changes = list(self._changes(entries))
+        changes = self._changes(entries)
         for change in changes if op == Op.LOAD_BEGIN else ():
             self._tables.fillers.allow_emptying(change.table.name)
         start = 0
@@ -95,25 +104,25 @@ class Intake:
             start = end
         self._transaction.write(changes[start:] if start else changes, manner, unfinished)
 
-    def _changes(self, entries: Iterable[Entry]) -> Iterator[RowChange]:
-        replica_of, takes_plain = self._tables.replica, not self._images.checks_all_text
-        new = tuple.__new__
+    def _changes(self, entries: Iterable[Entry]) -> list[RowChange]:
+        changes, tables = [], self._tables
+        known: dict[tuple[str, str, int], Replica] = {}
         for entry in entries:
-            table = replica_of(entry)
-            if not (table.key or self._tables.registry.lacks(table.name, entry)):
-                continue
-            if takes_plain and (images := entry.images):
-                yield new(RowChange, (table, images[0], images[1], entry[0], entry))
-            else:
-                yield self._images.change(table, entry)
+            name = entry.owner, entry.table, entry.partition
+            table = None if entry.schema else known.get(name)
+            if table is None:
+                table = known[name] = tables.replica(entry)
+            if table.key or tables.registry.lacks(table.name, entry):
+                changes.append(self._images.change(table, entry))
+        return changes
 
 
-def _are_alike(entries: Sequence[Entry], converge_until: int) -> bool:
-    """Whether they are all new row changes, as nearly always."""
-    for entry in filterfalse(attrgetter("images"), entries):
-        if entry.header.overlap or entry.body["op"] in _APART:
-            return False
-    return bool(entries) and entries[0].mark > converge_until
+def _described(entries: Iterable[Entry]) -> list[Entry]:
+    described = []
+    for entry in entries:
+        if entry.schema and entry.op != Op.DDL:
+            described.append(entry)
+    return described
 
 
 def _shape_changes(changes: Sequence[RowChange]) -> Iterator[int]:

@@ -52,11 +52,7 @@ class Tables:
         return self._foreign_keys
 
     def replica(self, entry: Entry) -> Replica:
-        known = self._bound.get(entry.known_as)  # type: ignore[arg-type]
-        if known is not None and known[2] == entry.partition:
-            return known[1]
-        body = entry.body
-        name, schema = (body["owner"], body["table"]), body["schema"]
+        name, schema = (entry.owner, entry.table), entry.schema
         known = self._bound.get(name)
         if known is not None and schema in (None, known[0]) and known[2] == entry.partition:
             return known[1]
@@ -76,7 +72,7 @@ class Tables:
         """Binds the tables that are new to this process. Returns the first record of each."""
         firsts = []
         for entry in entries:
-            if (entry.body["owner"], entry.body["table"]) not in self._bound:
+            if (entry.owner, entry.table) not in self._bound:
                 firsts.append(entry)
                 self.replica(entry)
                 if self._created >= _NEW_TABLES_AT_ONCE:
@@ -94,7 +90,7 @@ class Tables:
 
     def has_met(self, entry: Entry) -> bool:
         """Whether this table is known to be on this partition, or is of no interest."""
-        name = entry.body["owner"], entry.body["table"]
+        name = entry.owner, entry.table
         known = self._bound.get(name)
         return known[2] == entry.partition if known else not self.naming.is_wanted(*name)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 from oni_shared.config.model import SinkConfig
-from oni_shared.record import Row
+from oni_shared.core.image import Row
 from oni_shared.types import Family, Kind
 from oni_sinks.dialects.base import Converter, Dialect
 from oni_sinks.drivers.base import Fault, TargetError
@@ -24,7 +24,6 @@ class TextPolicy:
     def __init__(self, dialect: Dialect, sink: SinkConfig) -> None:
         self._dialect = dialect
         self._sink = sink
-        self.is_needed = not (dialect.holds_nul and dialect.holds_empty_text)
         self._altered: Counter[tuple[str, str]] = Counter()
 
     def mend(self, table: Replica, row: Row, is_new: bool) -> None:

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_sinks.planning.rules import TableRules
 
 
@@ -11,8 +11,8 @@ class RowChange(NamedTuple):
     """An insert has no `before`, a delete no `after`, and a change that empties neither."""
 
     table: TableRules
-    before: Row | None
-    after: Row | None
+    before: AnyRow | None
+    after: AnyRow | None
     seq: int
     """Its source transaction."""
     entry: Any
@@ -70,7 +70,7 @@ CATCH_UP = CONVERGE._replace(displaces=False)
 REPAIR = STRICT._replace(checks=Checks.SUSPENDED)
 
 
-def is_same_row(before: Row, image: Row) -> bool:
+def is_same_row(before: AnyRow, image: AnyRow) -> bool:
     """A before-image lacks the large objects, and one from an archive may lack more."""
     return before.items() <= image.items() or all(
         image.get(name, value) == value for name, value in before.items()

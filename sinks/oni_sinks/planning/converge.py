@@ -7,7 +7,7 @@ can carry it there, so that a row keeps its own columns and its children.
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_shared.schema import Key
 from oni_sinks.planning.changes import Manner
 from oni_sinks.planning.rules import TableRules
@@ -39,7 +39,7 @@ class Convergence:
         self._tokens = scratch.mapping()
         self._trace(folded)
 
-    def steps(self, is_doubtful: Callable[[Row], bool]) -> Iterator[Step]:
+    def steps(self, is_doubtful: Callable[[AnyRow], bool]) -> Iterator[Step]:
         """Looks up the doubtful keys. The others hold what the source's did."""
         table = self._table
         identities = [(name,) for name in table.identities.difference(table.key)]
@@ -133,5 +133,5 @@ class Convergence:
                 yield Write(Verb.DELETE, table, in_the_way, is_lenient=True, displaces_by=key)
 
 
-def _part(row: Row, columns: Key) -> Row:
+def _part(row: AnyRow, columns: Key) -> AnyRow:
     return {name: row[name] for name in columns}

@@ -7,7 +7,7 @@ the one that equals its before-image and, if both do, the one that was there fir
 from collections.abc import Container, Iterator
 from typing import Any
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_sinks.planning.changes import Numbered, is_same_row
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch
@@ -59,7 +59,7 @@ class KeyedFold:
             else:
                 self._change(key, before, after, n)
 
-    def questions(self) -> Iterator[tuple[int, Row]]:
+    def questions(self) -> Iterator[tuple[int, AnyRow]]:
         """The changes that were taken for a newcomer's, but are the first row's if it is as these.
 
         `1 -> 2, 2 -> 3` moves two rows, or one row twice. Only the target can say which.
@@ -79,7 +79,7 @@ class KeyedFold:
         else:
             self._placed[key] = row
 
-    def _change(self, key: Any, before: Row, after: Row | None, n: int) -> None:
+    def _change(self, key: Any, before: AnyRow, after: AnyRow | None, n: int) -> None:
         key_of = self.table.key_of
         present = [self._placed[key], *self._queued.get(key, ())] if key in self._placed else []
         stays = after is not None and key_of(after) == key
@@ -104,7 +104,7 @@ class KeyedFold:
             self._deleted.append((old, None, n))
 
     def _concerned(
-        self, key: Any, before: Row, present: list[NetRow], stays: bool, n: int
+        self, key: Any, before: AnyRow, present: list[NetRow], stays: bool, n: int
     ) -> int | None:
         """Its place among those present. None for the key's first row, untouched until now."""
         if not present:
@@ -150,7 +150,7 @@ class KeylessFold:
             elif old is not None:
                 rows[n] = old, None, None
 
-    def questions(self) -> Iterator[tuple[int, Row]]:
+    def questions(self) -> Iterator[tuple[int, AnyRow]]:
         return iter(())
 
     def rows(self) -> Iterator[NetRow]:

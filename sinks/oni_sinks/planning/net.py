@@ -5,7 +5,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch, Series
 from oni_sinks.planning.steps import NetRow
@@ -58,7 +58,7 @@ class Net:
             return self
         return Net(table, self._by_key() if table.key else self._split(), self._scratch)
 
-    def _loose_key(self, row: Row) -> tuple[Any, ...]:
+    def _loose_key(self, row: AnyRow) -> tuple[Any, ...]:
         key = self.table.key
         return self.table.loosely(key, tuple(row[name] for name in key))
 

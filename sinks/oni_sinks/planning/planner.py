@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_sinks.planning.changes import Checks, Manner, Numbered, RowChange, is_same_row
 from oni_sinks.planning.converge import Convergence
 from oni_sinks.planning.fold import KeyedFold, KeylessFold
@@ -28,7 +28,7 @@ class Circumstances(NamedTuple):
     scratch: Scratch
     can_suspend: bool = True
     """The target's foreign keys."""
-    lagging: Callable[[TableRules], Callable[[Row], bool] | None] = lambda table: None
+    lagging: Callable[[TableRules], Callable[[AnyRow], bool] | None] = lambda table: None
     """For a table with changes that were set aside: whether a row's key is one of theirs."""
 
 

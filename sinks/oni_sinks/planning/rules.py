@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from oni_shared.core.image import AnyRow
 from oni_shared.errors import OniError
-from oni_shared.record import Row
 from oni_shared.schema import Key, Table
 from oni_shared.types import LARGE_OBJECTS
 from oni_sinks.dialects.base import Dialect, TableName
@@ -19,7 +19,7 @@ class Link(NamedTuple):
     key: ForeignKey
     columns: Key
 
-    def value(self, row: Row | None) -> tuple[Any, ...] | None:
+    def value(self, row: AnyRow | None) -> tuple[Any, ...] | None:
         """Alike on both sides, whose types may differ. None if the row refers to nothing."""
         values = [row.get(name) for name in self.columns] if row else [None]
         return None if None in values else (self.key.parent, self.key.referenced, *map(str, values))
@@ -39,7 +39,7 @@ class TableRules:
         self.is_replicated = is_replicated
         self.columns = {name: self._find(dialect.fold(name), name) for name in source.types}
         self.key = source.key
-        self.key_of: Callable[[Row], Any] = itemgetter(*self.key) if self.key else lambda row: ()
+        self.key_of: Callable[[AnyRow], Any] = itemgetter(*self.key) if self.key else lambda row: ()
         self.width = sum(not column.is_computed for column in layout.columns)
         """An image of this many columns leaves nothing of the target's row unsaid."""
         self.late_columns = [n for n, type_ in source.types.items() if type_.kind in LARGE_OBJECTS]
@@ -70,7 +70,7 @@ class TableRules:
     def is_referenced(self, key: Key) -> bool:
         return any(not set(link.columns).isdisjoint(key) for link in self.referrers)
 
-    def claim(self, key: Key, row: Row | None) -> tuple[Any, ...] | None:
+    def claim(self, key: Key, row: AnyRow | None) -> tuple[Any, ...] | None:
         """The row's values in a unique key. None if they are unknown, or keep no row out."""
         if row is None or not all(name in row for name in key):
             return None
@@ -83,7 +83,7 @@ class TableRules:
             return values
         return tuple(_folded(value) if isinstance(value, str) else value for value in values)
 
-    def released(self, old: Row | None, new: Row | None) -> list[ForeignKey]:
+    def released(self, old: AnyRow | None, new: AnyRow | None) -> list[ForeignKey]:
         """The foreign keys whose value the row may give up."""
         if old is None or new is None:
             return list(self.layout.referrers) if old else []
@@ -93,7 +93,7 @@ class TableRules:
             if any(n in new and (n not in old or old[n] != new[n]) for n in link.columns)
         ]
 
-    def respells(self, old: Row | None, new: Row | None) -> bool:
+    def respells(self, old: AnyRow | None, new: AnyRow | None) -> bool:
         """Whether a value that cascades changes to one that the collation may take for equal."""
         for link in self.referrers if self.folding and old and new else ():
             was, now = link.value(old), link.value(new)

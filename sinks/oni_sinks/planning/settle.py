@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_sinks.planning.changes import Numbered, is_same_row
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch
 
 
 class Settled(NamedTuple):
-    row: Row
+    row: AnyRow
     """Unless the key holds it, only the key and any large objects count."""
     holds: bool | None
     """None if rows only passed through: it holds what it held, which the changes do not say."""
@@ -44,7 +44,7 @@ class Settlement:
     def keys(self) -> Iterator[tuple[Any, Settled]]:
         return ((key, _settled(*state[1:])) for key, state in self._keys.items())
 
-    def _within(self, seq: int, row: Row, n: int) -> tuple[tuple[Row, ...], bool, Settled]:
+    def _within(self, seq: int, row: AnyRow, n: int) -> tuple[tuple[AnyRow, ...], bool, Settled]:
         state = self._keys.get(self._table.key_of(row))
         if state is None:
             return (), False, Settled({name: row[name] for name in self._table.key}, None, n)
@@ -53,7 +53,7 @@ class Settlement:
         return brought, has_lost, Settled(earlier.row, earlier.holds, n)
 
 
-def _settled(brought: tuple[Row, ...], has_lost: bool, earlier: Settled) -> Settled:
+def _settled(brought: tuple[AnyRow, ...], has_lost: bool, earlier: Settled) -> Settled:
     if brought:
         return Settled(brought[-1], True, earlier.last)
     return Settled(earlier.row, False, earlier.last) if has_lost else earlier

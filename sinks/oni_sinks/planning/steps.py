@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_shared.schema import Key
 from oni_sinks.planning.rules import TableRules
 
@@ -20,7 +20,7 @@ class Verb(Enum):
     EMPTY = auto()
 
 
-def verb_of(old: Row | None, new: Row | None) -> Verb:
+def verb_of(old: AnyRow | None, new: AnyRow | None) -> Verb:
     if old is None:
         return Verb.EMPTY if new is None else Verb.INSERT
     return Verb.DELETE if new is None else Verb.UPDATE
@@ -49,7 +49,7 @@ class Park(NamedTuple):
     table: TableRules
     row: NetRow
     key: Key
-    is_wanted: Callable[[Key, Row], bool]
+    is_wanted: Callable[[Key, AnyRow], bool]
     """Whether another row is to get such a row's value of a key."""
 
 
@@ -59,7 +59,7 @@ class Find(NamedTuple):
     table: TableRules
     columns: Key
     """Empty for all that each row has."""
-    rows: list[Row]
+    rows: list[AnyRow]
     is_exact: bool
     """Otherwise the target's collation compares."""
     found: dict[int, Any]

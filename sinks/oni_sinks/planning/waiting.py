@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import cached_property, partial
 from typing import Any
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_shared.schema import Key
 from oni_sinks.dialects.layout import Action
 from oni_sinks.planning.rules import Link, TableRules
@@ -88,7 +88,7 @@ class Waiting:
                     depth, frame = depth + 1, self._enter(other)
         yield from self._flush()
 
-    def _index(self, i: int, t: int, old: Row | None, new: Row | None) -> None:
+    def _index(self, i: int, t: int, old: AnyRow | None, new: AnyRow | None) -> None:
         table = self._tables[t]
         for key in table.unique_keys if old else ():
             if (values := table.claim(key, old)) and values != table.claim(key, new):
@@ -124,11 +124,11 @@ class Waiting:
     def _child_wait(self, place: int | None) -> tuple[_Wait, ...]:
         return () if place is None else ((_For.CHILD, self._leavers[place][0], place),)
 
-    def _released(self, table: TableRules, old: Row | None, new: Row | None) -> list[Any]:
+    def _released(self, table: TableRules, old: AnyRow | None, new: AnyRow | None) -> list[Any]:
         values = ((link.value(old), link.value(new)) for link in table.referrers)
         return list(dict.fromkeys(was for was, now in values if was and was != now))
 
-    def _heirs(self, table: TableRules, old: Row | None, new: Row | None) -> set[int | None]:
+    def _heirs(self, table: TableRules, old: AnyRow | None, new: AnyRow | None) -> set[int | None]:
         """The rows that take a value which this one gives up, as the target's collation sees it.
 
         Their children may be on the target already, where they pass for this row's.
@@ -187,7 +187,7 @@ class Waiting:
             yield from self._flush()
             yield Park(table, (old, new, n), key, partial(self._is_wanted, t))
 
-    def _is_wanted(self, t: int, key: Key, row: Row) -> bool:
+    def _is_wanted(self, t: int, key: Key, row: AnyRow) -> bool:
         table = self._tables[t]
         values = table.claim(key, row)
         return values is not None and (t, key, table.loosely(key, values)) in self._wanted
@@ -229,6 +229,6 @@ class Waiting:
             yield step
 
 
-def _whole(old: Row | None, new: Row | None) -> Row | None:
+def _whole(old: AnyRow | None, new: AnyRow | None) -> AnyRow | None:
     """A repair gives only the columns that differ."""
     return new if old is None or new is None or old.keys() <= new.keys() else old | new

@@ -6,24 +6,21 @@ segment. Marks also count their records, so a lost or repeated message cannot pa
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import filterfalse
-from operator import attrgetter, itemgetter
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
-from orjson import JSONDecodeError, loads
-
-from oni_shared.envelope import Decoder, ForeignMessageError
+from oni_shared.core.avro import Record
+from oni_shared.core.envelope import Decoder, ForeignMessageError
 from oni_shared.errors import OniError
-from oni_shared.record import Body, Header, Mark, Op, Row
-from oni_sinks.reading.parts import BrokenPartsError, PartJoiner
+from oni_shared.record import Body, Header, Mark, Op
+from oni_sinks.reading.parts import BrokenPartsError, joined
 
 RESET_ADVICE = (
     "Reload the target, or choose a start with `oni-sink TARGET reset` (docs/operations.md)."
 )
-Messages = dict[int, bytes | None]
-"""Values by offset."""
+# What Python spends on an entry beside its text.
+_ENTRY_OVERHEAD = 600
 
 
 class ResumePoint(NamedTuple):
@@ -35,30 +32,29 @@ class ResumePoint(NamedTuple):
     stream: str = ""
 
 
-class Entry(NamedTuple):
-    seq: int
-    index: int  # type: ignore[assignment]  # hides tuple.index, which nothing needs
-    header: Header
-    body: Body
+class Entry(Record):
+    """A record, and where it lies in the topic."""
+
     partition: int
     offset: int
     mark: int
     """The number of the mark that ends its segment."""
-    images: tuple[Row | None, Row | None] | None = None
-    """The body's, for a plain change: see `_plain_images`. Nothing else need be checked then."""
-    known_as: tuple[str, str] | None = None
-    """Its owner and table, unless it carries columns. It spares the writer a look at the body."""
+
+    @classmethod
+    def of(cls, header: Header, body: Body, partition: int, offset: int, mark: int) -> Self:
+        entry = cls.__new__(cls)
+        entry.fill(header, body)
+        entry.partition, entry.offset, entry.mark = partition, offset, mark
+        return entry
+
+    def __lt__(self, other: "Entry") -> bool:
+        return self.precedes(other)
 
     def __str__(self) -> str:
         return (
             f"change {self.index + 1} of {self.header.count} in transaction {self.seq} "
-            f"(LSN {self.body['lsn'] or 'none'}, partition {self.partition}, offset {self.offset})"
+            f"(LSN {self.lsn or 'none'}, partition {self.partition}, offset {self.offset})"
         )
-
-
-def described(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Those that carry their table's columns: its first in a segment, and after each change."""
-    return (entry for entry in filterfalse(attrgetter("known_as"), entries) if entry.body["schema"])
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,57 +63,48 @@ class Segment:
     is_whole: bool
     """It ends where a source transaction does."""
     entries: list[Entry]
+    described: list[Entry]
+    """Those that carry their table's columns: its first in the segment, and after each change."""
     places: dict[int, ResumePoint]
     size: int
 
 
-class _Stretch(NamedTuple):
-    """One partition's share of a segment, not yet decoded."""
+class _Stretch:
+    """One partition's share of a segment."""
 
-    messages: Messages
-    size: int
     mark: Mark
     is_whole: bool
     next_offset: int
 
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.described: list[Entry] = []
+        self.size = 0
+        self.has_details = False
+        self.fault: OniError | None = None
+        """Of its first foreign message. It is raised in its turn."""
 
-@dataclass(slots=True)
+
 class _Lane:
-    place: ResumePoint
-    last_mark_seen: int
-    stretches: deque[_Stretch] = field(default_factory=deque)
-    waiting_bytes: int = 0
-    unmarked: Messages = field(default_factory=dict)
+    def __init__(self, place: ResumePoint) -> None:
+        self.place = place
+        self.last_mark_seen = place.mark
+        self.stretches: deque[_Stretch] = deque()
+        self.waiting_bytes = 0
+        self.unmarked = _Stretch()
 
 
-def read_mark(decoder: Decoder, value: bytes | None) -> tuple[Header, Body, Mark] | None:
-    """The mark that this value holds, if it holds one."""
+def read_record(decoder: Decoder, value: bytes | None) -> Record | None:
     try:
-        header, body = decoder.decode(value)
-        return (
-            (header, body, Mark.from_json(body["detail"] or "")) if body["op"] == Op.MARK else None
-        )
+        return decoder.decode(value)
+    except ForeignMessageError:
+        return None
+
+
+def mark_of(record: Record | None) -> Mark | None:
+    try:
+        return Mark.from_json(record.detail or "") if record and record.op == Op.MARK else None
     except (ValueError, KeyError, TypeError):
-        return None
-
-
-def _plain_images(body: Body) -> tuple[Row | None, Row | None] | None:
-    """Of a sound insert, update or delete, unless it has a detail or some text with an escape.
-
-    The reader parses them because the text is in the CPU's cache, and the target is at work.
-    """
-    op, old, new = body["op"], body["before"], body["after"]
-    if body["detail"] is not None:
-        return None
-    try:
-        if new is None:
-            return (loads(old), None) if op == "delete" and old and "\\" not in old else None
-        if "\\" in new:
-            return None
-        if old is None:
-            return (None, loads(new)) if op == "insert" else None
-        return (loads(old), loads(new)) if op == "update" and "\\" not in old else None
-    except JSONDecodeError:
         return None
 
 
@@ -132,25 +119,51 @@ class Merger:
     ) -> None:
         """`partitions` is how many the topic had when `places` were assigned."""
         self._topic = topic
-        self._lanes = {p: _Lane(place, place.mark) for p, place in sorted(places.items())}
+        self._lanes = {p: _Lane(place) for p, place in sorted(places.items())}
         self._partitions = partitions
         self._ignored = ignored
         self._decoder = Decoder(with_sql)
+        self.is_outgrown = False
+        """A mark has shown that partitions were added."""
+
+    def add_all(self, messages: Iterable[Any]) -> list[Any]:
+        """Takes the Kafka client's messages, and gives back those that hold an error instead."""
+        errors = []
+        for message in messages:
+            if message.error() is None:
+                self.add(message.partition(), message.offset(), message.key(), message.value())
+            else:
+                errors.append(message)
+        return errors
 
     def add(self, partition: int, offset: int, key: bytes | None, value: bytes | None) -> None:
-        lane = self._lanes[partition]
         if self._ignored and f"{partition}:{offset}" in self._ignored:
             return
-        if key is not None or (found := read_mark(self._decoder, value)) is None:
-            lane.unmarked[offset] = value
+        lane = self._lanes[partition]
+        stretch, entry = lane.unmarked, Entry.__new__(Entry)
+        try:
+            self._decoder.fill(entry, value)
+        except ForeignMessageError as error:
+            stretch.fault = stretch.fault or OniError(
+                f"{self._where(partition, offset)}: the message is not oni's: {error}. Stop "
+                f'whatever wrote it. To pass it, add "{partition}:{offset}" to '
+                "sink.ignore_messages."
+            )
             return
-        header, body, mark = found
-        size = sum(map(len, filter(None, lane.unmarked.values()))) + len(value or b"")
-        is_whole = body["index"] == header.count
-        lane.stretches.append(_Stretch(lane.unmarked, size, mark, is_whole, offset + 1))
-        lane.unmarked = {}
-        lane.waiting_bytes += size
-        lane.last_mark_seen = mark.number
+        stretch.size += _ENTRY_OVERHEAD + entry.text_size()
+        if key is None and (mark := mark_of(entry)) is not None:
+            stretch.mark, stretch.next_offset = mark, offset + 1
+            stretch.is_whole = entry.index == entry.header.count
+            lane.stretches.append(stretch)
+            lane.unmarked, lane.last_mark_seen = _Stretch(), mark.number
+            lane.waiting_bytes += stretch.size
+            self.is_outgrown = self.is_outgrown or mark.partitions > self._partitions
+            return
+        entry.partition, entry.offset, entry.mark = partition, offset, 0
+        stretch.entries.append(entry)
+        stretch.has_details = stretch.has_details or entry.detail is not None
+        if entry.schema is not None:
+            stretch.described.append(entry)
 
     def waiting_bytes(self, partition: int) -> int:
         return self._lanes[partition].waiting_bytes
@@ -160,55 +173,49 @@ class Merger:
 
     def holds(self, mark: int) -> bool:
         """Whether anything up to that mark still waits to be merged."""
-        heads = (lane.stretches[0] for lane in self._lanes.values() if lane.stretches)
-        return any(head.mark.number <= mark for head in heads)
+        head = self._head()
+        return head is not None and head.mark.number <= mark
 
     def next_segment(self) -> Segment | None:
         """The next segment, once every partition's share of it has come."""
-        heads = [lane.stretches[0] for lane in self._lanes.values() if lane.stretches]
-        if not heads:
+        head = self._head()
+        if head is None:
             return None
-        head = min(heads, key=lambda stretch: stretch.mark.number)
-        lanes = {
-            partition: lane
-            for partition, lane in self._lanes.items()
-            if lane.stretches and lane.stretches[0].mark.number == head.mark.number
-        }
-        entries: list[Entry] = []
+        mark = head.mark
         for partition, lane in self._lanes.items():
             if lane.stretches:
                 self._check_succession(partition, lane)
-            elif lane.place.mark < head.mark.number and partition < head.mark.partitions:
+            elif lane.place.mark < mark.number and partition < mark.partitions:
                 return None
-        if head.mark.partitions > self._partitions:
+        if mark.partitions > self._partitions:
             # Partitions were added. The rebalance that assigns them brings a new merger.
             return None
-        size = 0
-        is_spread = sum(bool(lane.stretches[0].messages) for lane in lanes.values()) > 1
-        for partition, lane in lanes.items():
-            stretch = lane.stretches.popleft()
-            entries += self._decode(partition, stretch.messages, stretch.mark.number)
-            if len(stretch.messages) != stretch.mark.records:
-                raise OniError(
-                    f"{self._where(partition, stretch.next_offset - 1)}: the mark counts "
-                    f"{stretch.mark.records} records, but {len(stretch.messages)} came before it. "
-                    "Kafka lost some, or another program wrote to the topic. "
-                    f"Name such a message in sink.ignore_messages. Otherwise: {RESET_ADVICE}"
-                )
-            size += stretch.size
-            lane.waiting_bytes -= stretch.size
-            lane.place = ResumePoint(stretch.next_offset, stretch.mark.number, stretch.mark.stream)
-        if is_spread:
-            entries.sort(key=itemgetter(0, 1))
-        places = {partition: lane.place for partition, lane in lanes.items()}
-        return Segment(head.mark, head.is_whole, entries, places, size)
+        entries: list[Entry] = []
+        described: list[Entry] = []
+        places, size = {}, 0
+        for partition, lane in self._lanes.items():
+            if lane.stretches and lane.stretches[0].mark.number == mark.number:
+                stretch = lane.stretches.popleft()
+                entries += self._checked(partition, stretch)
+                described += stretch.described
+                size += stretch.size
+                lane.waiting_bytes -= stretch.size
+                lane.place = ResumePoint(stretch.next_offset, mark.number, stretch.mark.stream)
+                places[partition] = lane.place
+        entries.sort()
+        described.sort()
+        return Segment(mark, head.is_whole, entries, described, places, size)
 
     def check_tail(self, partition: int) -> bool:
         """Reports a foreign message that no mark has followed. False while it is not its turn."""
         lane = self._lanes[partition]
-        if not lane.stretches:
-            self._decode(partition, lane.unmarked, 0)
+        if not lane.stretches and lane.unmarked.fault is not None:
+            raise lane.unmarked.fault
         return not lane.stretches
+
+    def _head(self) -> _Stretch | None:
+        heads = [lane.stretches[0] for lane in self._lanes.values() if lane.stretches]
+        return min(heads, key=lambda stretch: stretch.mark.number, default=None)
 
     def _check_succession(self, partition: int, lane: _Lane) -> None:
         mark = lane.stretches[0].mark
@@ -224,44 +231,27 @@ class Merger:
                 f"so Kafka has lost or repeated records. {RESET_ADVICE}"
             )
 
-    def _decode(self, partition: int, messages: Messages, mark: int) -> list[Entry]:
+    def _checked(self, partition: int, stretch: _Stretch) -> list[Entry]:
         """With the parts of each large change joined to it."""
-        entries, may_have_parts = [], False
-        decode = self._decoder.decode
-        name: tuple[str, str] | None = None
-        new = tuple.__new__
-        for offset, value in messages.items():
-            try:
-                header, body = decode(value)
-            except ForeignMessageError as error:
-                raise OniError(
-                    f"{self._where(partition, offset)}: the message is not oni's: {error}. Stop "
-                    f'whatever wrote it. To pass it, add "{partition}:{offset}" to '
-                    "sink.ignore_messages."
-                ) from None
-            images = None if header.overlap else _plain_images(body)
-            if images is None:
-                may_have_parts = True
-            if body["schema"]:
-                name = None
-            elif name is None or name[1] != body["table"] or name[0] != body["owner"]:
-                name = body["owner"], body["table"]
-            fields = header.seq, body["index"], header, body, partition, offset, mark, images, name
-            entries.append(new(Entry, fields))
-        return self._joined(entries) if may_have_parts and mark else entries
-
-    def _joined(self, records: list[Entry]) -> list[Entry]:
-        joiner, entries = PartJoiner(), []
+        if stretch.fault is not None:
+            raise stretch.fault
+        number = stretch.mark.number
+        for entry in stretch.entries:
+            entry.mark = number
         try:
-            for entry in records:
-                if joiner.take(entry.seq, entry.body):
-                    entries.append(entry)
-            joiner.finish()
+            entries = joined(stretch.entries) if stretch.has_details else stretch.entries
         except BrokenPartsError as error:
             raise OniError(
-                f"{self._where(entry.partition, entry.offset)}: {error}, "
+                f"{self._where(partition, stretch.entries[error.place].offset)}: {error}, "
                 f"so Kafka has lost or repeated records. {RESET_ADVICE}"
             ) from None
+        if len(stretch.entries) != stretch.mark.records:
+            raise OniError(
+                f"{self._where(partition, stretch.next_offset - 1)}: the mark counts "
+                f"{stretch.mark.records} records, but {len(stretch.entries)} came before it. "
+                "Kafka lost some, or another program wrote to the topic. "
+                f"Name such a message in sink.ignore_messages. Otherwise: {RESET_ADVICE}"
+            )
         return entries
 
     def _where(self, partition: int, offset: int) -> str:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from oni_shared.config.kafka import KafkaConfig
-from oni_shared.envelope import Decoder, ForeignMessageError
+from oni_shared.core.envelope import Decoder
 from oni_shared.kafka import REQUEST_SECONDS, consumer_settings
 from oni_shared.record import Header, Mark
-from oni_sinks.reading.merge import ResumePoint, read_mark
+from oni_sinks.reading.merge import ResumePoint, mark_of, read_record
 
 MARKER = "oni:1"
 """In an offset's metadata: a sink committed it. Kafka's own tools leave it out."""
@@ -84,10 +84,12 @@ class Probe:
         """The first mark at or after an offset."""
         with self._reading(partition, offset) as messages:
             for message in messages:
-                if message.key() is None and (found := read_mark(self._decoder, message.value())):
-                    header, body, mark = found
-                    is_whole = body["index"] == header.count
-                    return FoundMark(message.offset() or 0, header, mark, is_whole)
+                record = (
+                    read_record(self._decoder, message.value()) if message.key() is None else None
+                )
+                if record and (mark := mark_of(record)):
+                    is_whole = record.index == record.header.count
+                    return FoundMark(message.offset() or 0, record.header, mark, is_whole)
         return None
 
     def commit_between(self, partition: int, start: int, end: int) -> FoundCommit | None:
@@ -96,7 +98,10 @@ class Probe:
             for message in messages:
                 if (offset := message.offset() or 0) >= end:
                     break
-                if message.key() is not None and (lsn := self._commit_lsn(message)):
+                record = (
+                    None if message.key() is None else read_record(self._decoder, message.value())
+                )
+                if record and (lsn := record.header.commit_lsn):
                     return FoundCommit(offset, int(lsn, 16))
         return None
 
@@ -114,12 +119,6 @@ class Probe:
             else:
                 early, low = found, found.offset + 1
         return early, late
-
-    def _commit_lsn(self, message: Message) -> str | None:
-        try:
-            return self._decoder.decode(message.value())[0].commit_lsn
-        except ForeignMessageError:
-            return None
 
     def _committed(self, partitions: int) -> list[TopicPartition]:
         wanted = [TopicPartition(self.topic, partition) for partition in range(partitions)]

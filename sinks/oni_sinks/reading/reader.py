@@ -118,17 +118,8 @@ class Reader:
         batcher = self._batcher
         messages = [first, *self._consumer.consume(self._config.sink.batch_records, 0)]
         if batcher is not None and batcher is self._batcher:
-            add = batcher.merger.add
-            for message in messages:
-                if (error := message.error()) is None:
-                    add(
-                        message.partition() or 0,
-                        message.offset() or 0,
-                        message.key(),
-                        message.value(),
-                    )
-                else:
-                    self._on_fetch_error(batcher, message, error)
+            for message in batcher.merger.add_all(messages):
+                self._on_fetch_error(batcher, message, message.error())
             self._regulate()
         else:
             # Kafka's refusal to let us join the group comes before any assignment.

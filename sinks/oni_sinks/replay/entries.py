@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from oni_shared.record import Body, Header, Op, Row, json_text, lsn_text
+from oni_shared.core.image import Row, image_of
+from oni_shared.core.sqltext import StatementWriter
+from oni_shared.record import Header, Op, json_text, lsn_text
 from oni_shared.schema import Table
 from oni_shared.sql.literals import Form
 from oni_shared.sql.statements import Literals, RowStatement
 from oni_shared.sql.tokens import SqlError
-from oni_shared.sqltext import StatementWriter
 from oni_shared.types import LARGE_OBJECTS, Family
 from oni_sinks.reading.merge import Entry
 from oni_sinks.replay.archive import Encodings, Statement
@@ -90,19 +91,13 @@ class Entries:
         op, before, after = change
         if table.full_name not in self._tables:
             self._tables[table.full_name] = table, json_text(table.to_json())
-        body = Body(
-            index=len(self.run),
-            lsn=lsn_text(statement.lsn),
-            op=op.value,
-            owner=table.owner,
-            table=table.name,
-            before=None if before is None else json_text(before),
-            after=None if after is None else json_text(after),
-            schema=self._tables[table.full_name][1],
-            detail=None,
-            sql=StatementWriter(table).statement(op, before, after) if self._with_sql else None,
-        )
-        entry = ArchivedEntry(seq, len(self.run), _HEADER, body, 0, 0, _MARK)
+        entry = ArchivedEntry(_HEADER, len(self.run), op.value, table.owner, table.name)
+        entry.seq, entry.partition, entry.offset, entry.mark = seq, 0, 0, _MARK
+        entry.lsn, entry.schema = lsn_text(statement.lsn), self._tables[table.full_name][1]
+        entry.before = None if before is None else image_of(before)
+        entry.after = None if after is None else image_of(after)
+        if self._with_sql:
+            entry.sql = StatementWriter(table).encoded(op, entry.before, entry.after)
         entry.place = path, statement.line
         self.run.append(entry)
         self.size += len(statement.sql)

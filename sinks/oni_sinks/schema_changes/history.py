@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from orjson import loads
 
+from oni_shared.core.image import Image, image_of
+from oni_shared.core.sqltext import StatementWriter
 from oni_shared.errors import OniError
-from oni_shared.record import Op, Row, json_text
+from oni_shared.record import Op, json_text
 from oni_shared.schema import Table
 from oni_shared.schema_change import SchemaChange
-from oni_shared.sqltext import StatementWriter
 from oni_sinks.drivers.base import Target
 from oni_sinks.reading.merge import Entry
 from oni_sinks.state.ledger import Ledger, ledger_table
@@ -50,8 +51,7 @@ class Ddl(NamedTuple):
 
 
 def record_of(entry: Entry) -> str:
-    body = entry.body
-    return json_text([body["owner"], body["table"], body["schema"], body["detail"]])
+    return json_text([entry.owner, entry.table, entry.schema, entry.detail])
 
 
 class History:
@@ -67,11 +67,11 @@ class History:
         return State(rows[0]["state"]) if rows else None
 
     def note(self, stream: str, entry: Entry, state: State) -> None:
-        key, body = _key(stream, entry), entry.body
+        key = _key(stream, entry)
         self.forget()
         self._ledger.ensure()
         self._ledger.delete([key])
-        name = f"{body['owner']}.{body['table']}"
+        name = f"{entry.owner}.{entry.table}"
         self._ledger.insert(
             [key | {"source_table": name, "state": state.value, "record": record_of(entry)}]
         )
@@ -106,33 +106,30 @@ class History:
                 for row in self._ledger.select(stream_id=stream, state=State.APPLIED.value):
                     ddl = Ddl.read(row["seq"], row["record"])
                     self._applied[stream][row["source_table"]].append(ddl)
-        changes = self._applied[stream].get(f"{entry.body['owner']}.{entry.body['table']}", ())
+        changes = self._applied[stream].get(f"{entry.owner}.{entry.table}", ())
         return [ddl for ddl in changes if ddl.seq > entry.seq]
 
 
 def _key(stream: str, entry: Entry) -> dict[str, str | int]:
-    return {"stream_id": stream, "seq": entry.seq, "change_index": entry.body["index"]}
+    return {"stream_id": stream, "seq": entry.seq, "change_index": entry.index}
 
 
 def _updated(entry: Entry, later: list[Ddl]) -> Entry:
-    body = entry.body
-    if not later or body["op"] == Op.DDL:
+    """Changes the entry itself."""
+    if not later or entry.op == Op.DDL:
         return entry
     table = later[-1].table
 
-    def image(text: str | None) -> Row | None:
-        if text is None:
+    def image(old: Image | None) -> Image | None:
+        if old is None:
             return None
-        row = loads(text)
+        row = old.row()
         for ddl in later:
             row = ddl.change.row(row)
-        return {name: row[name] for name in table.types if name in row}
+        return image_of({name: row[name] for name in table.types if name in row})
 
-    before, after = image(body["before"]), image(body["after"])
-    body = body.copy()
-    body["schema"] = json_text(table.to_json())
-    body["before"] = None if before is None else json_text(before)
-    body["after"] = None if after is None else json_text(after)
-    if body["sql"] is not None:
-        body["sql"] = StatementWriter(table).statement(Op(body["op"]), before, after)
-    return entry._replace(body=body, images=None, known_as=None)
+    entry.schema = json_text(table.to_json())
+    entry.before, entry.after = image(entry.before), image(entry.after)
+    if entry.sql is not None:
+        entry.sql = StatementWriter(table).encoded(entry.op, entry.before, entry.after)
+    return entry

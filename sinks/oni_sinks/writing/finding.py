@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from oni_shared.record import Row
-from oni_sinks.drivers.base import Target, TargetError, Values
+from oni_shared.core.cells import Values
+from oni_shared.core.image import AnyRow
+from oni_sinks.drivers.base import Target, TargetError
 from oni_sinks.planning.steps import Find
 from oni_sinks.writing.replica import Replica, replica_of
 
@@ -26,13 +27,13 @@ def answer(target: Target, find: Find) -> None:
     find.found.update((places[int(place)], tuple(token)) for place, *token in found)
 
 
-def has_row(target: Target, table: Replica, row: Row, columns: tuple[str, ...] = ()) -> bool:
+def has_row(target: Target, table: Replica, row: AnyRow, columns: tuple[str, ...] = ()) -> bool:
     """By the target's collation in these columns, or else exactly in all that the row has."""
     answer(target, find := Find(table, columns, [row], not columns, {}))
     return bool(find.found)
 
 
-def _is_storable(table: Replica, find: Find, row: Row) -> bool:
+def _is_storable(table: Replica, find: Find, row: AnyRow) -> bool:
     try:
         table.bound(table.finding(row, find.columns).bound, [row])
     except TargetError:
@@ -40,7 +41,7 @@ def _is_storable(table: Replica, find: Find, row: Row) -> bool:
     return True
 
 
-def _matches(target: Target, table: Replica, find: Find, rows: list[Row]) -> Iterator[Values]:
+def _matches(target: Target, table: Replica, find: Find, rows: list[AnyRow]) -> Iterator[Values]:
     dialect, shown = target.dialect, table.names(table.key)
     if len(rows) > 1 and table.joins_by(find.columns, rows, find.is_exact):
         values = table.bound(find.columns, rows)

@@ -7,7 +7,7 @@ from random import Random
 from string import ascii_lowercase, digits
 from typing import Any
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_shared.schema import Key
 from oni_shared.types import INTEGER_BITS, ColumnType, Family
 from oni_sinks.drivers.base import Fault, Target, TargetError
@@ -22,9 +22,9 @@ class Parking:
     def __init__(self, target: Target, write: Callable[[Write], None]) -> None:
         self._target = target
         self._write = write
-        self._parked: dict[tuple[Any, ...], Row | None] = {}
+        self._parked: dict[tuple[Any, ...], AnyRow | None] = {}
         """The spare values that each row has now. None if it was taken out of its table."""
-        self._served: dict[tuple[Replica, Key], Row] = {}
+        self._served: dict[tuple[Replica, Key], AnyRow] = {}
 
     def park(self, step: Park) -> None:
         table, (old, new, n) = replica_of(step.table), step.row
@@ -33,7 +33,7 @@ class Parking:
         at, linked = old | earlier, {name for link in table.references for name in link.columns}
         free = sorted(step.key, key=lambda name: (table.is_referenced((name,)), name in table.key))
         served = filter(None, [self._served.get((table, step.key))])
-        spares: Iterator[Row] = chain(
+        spares: Iterator[AnyRow] = chain(
             served, _spares(table, at, [name for name in free if name not in linked])
         )
         spare, reason = self._first_taken(step, at, spares)
@@ -64,7 +64,9 @@ class Parking:
             if at or new:
                 self._write(step._replace(verb=verb_of(at, new), rows=[(at, new, n)]))
 
-    def _first_taken(self, step: Park, at: Row, spares: Iterator[Row]) -> tuple[Row | None, str]:
+    def _first_taken(
+        self, step: Park, at: AnyRow, spares: Iterator[AnyRow]
+    ) -> tuple[AnyRow | None, str]:
         table, reason, blocked = replica_of(step.table), "there is none", set[Key]()
         for spare in spares:
             keys = [key for key in table.unique_keys if not spare.keys().isdisjoint(key)]
@@ -89,16 +91,16 @@ class Parking:
         return None, reason
 
 
-def _identity(table: Replica, old: Row) -> tuple[Any, ...]:
+def _identity(table: Replica, old: AnyRow) -> tuple[Any, ...]:
     return table, table.key_of(old) if table.key else tuple(old.items())
 
 
-def _is_whole_in_image(table: Replica, new: Row | None) -> bool:
+def _is_whole_in_image(table: Replica, new: AnyRow | None) -> bool:
     is_alone = table.is_anonymous and not table.layout.referrers
     return is_alone and (new is None or len(new) == table.width)
 
 
-def _spares(table: Replica, row: Row, columns: list[str]) -> Iterator[Row]:
+def _spares(table: Replica, row: AnyRow, columns: list[str]) -> Iterator[AnyRow]:
     for name in columns:
         # Children would follow it into NULL, and stay there.
         if name not in table.key and not table.is_referenced((name,)):

@@ -7,12 +7,13 @@ tables follow it, and in a strict plan its references are checked at the end.
 from collections.abc import Iterator
 from functools import cached_property
 
-from oni_shared.record import Row
+from oni_shared.core.cells import Values
+from oni_shared.core.image import AnyRow
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.layout import Action, ForeignKey, ForeignKeys
 from oni_sinks.drivers import catalog
-from oni_sinks.drivers.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.planning.changes import Checks, Manner
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch
@@ -163,7 +164,7 @@ class References:
         if others:
             yield step._replace(rows=others), []
 
-    def _read(self, step: Write, row: Row | None, columns: Key) -> list[Values]:
+    def _read(self, step: Write, row: AnyRow | None, columns: Key) -> list[Values]:
         table = replica_of(step.table)
         return self._rows.read(table, row, step.displaces_by or table.key, columns) if row else []
 
@@ -210,6 +211,6 @@ class References:
         return bool(self._target.query(query, values or ()))
 
 
-def _written(row: NetRow) -> Row | None:
+def _written(row: NetRow) -> AnyRow | None:
     old, new, _ = row
     return new and (old or {}) | new  # type: ignore[no-any-return]

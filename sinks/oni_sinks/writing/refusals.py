@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from oni_shared.core.image import AnyRow
 from oni_shared.errors import DataError
-from oni_shared.record import Row
 from oni_sinks.planning.changes import Manner, RowChange
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch, Series
@@ -28,7 +28,7 @@ class RefusedChangeError(DataError):
 
 
 def named(entry: Any) -> str:
-    return f"the {entry.body['op']} of {entry.body['owner']}.{entry.body['table']}, {entry}"
+    return f"the {entry.op} of {entry.owner}.{entry.table}, {entry}"
 
 
 def with_key(change: RowChange, reason: str) -> str:
@@ -47,7 +47,7 @@ def own_keys_advice(table: TableRules, manner: Manner) -> str:
     )
 
 
-def _key_text(table: TableRules, row: Row) -> str:
+def _key_text(table: TableRules, row: AnyRow) -> str:
     values = ("NULL" if row[name] is None else repr(row[name]) for name in table.key)
     pairs = zip(table.key, values, strict=True)
     return f"({', '.join(f'{name} = {value[:_LONGEST_VALUE]}' for name, value in pairs)})"
@@ -69,7 +69,7 @@ class Shelf:
     def has_earlier(self, seq: int) -> bool:
         return False
 
-    def lagging(self, table: TableRules, seq: int) -> Callable[[Row], bool] | None:
+    def lagging(self, table: TableRules, seq: int) -> Callable[[AnyRow], bool] | None:
         """Whether a row's key waits for a change before `seq`. None if no key of the table does."""
         return None
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from oni_shared.core.cells import Cells
+from oni_shared.core.image import AnyRow
 from oni_shared.errors import OniError
-from oni_shared.record import Row
 from oni_shared.schema import Key, Table
 from oni_shared.types import Family
 from oni_sinks.dialects.base import PARAM, Converter, Dialect, MisfitError, TableName
 from oni_sinks.dialects.layout import Layout
 from oni_sinks.dialects.values import converter
-from oni_sinks.drivers.base import Fault, TargetError, Values
+from oni_sinks.drivers.base import Fault, TargetError
 from oni_sinks.planning.rules import TableRules
 
 
@@ -54,28 +55,23 @@ class Replica(TableRules):
         """The target's names for these columns."""
         return tuple(self.columns[name].name for name in columns)
 
-    def bound(self, columns: Sequence[str], rows: Iterable[Row]) -> list[Values]:
+    def bound(self, columns: Sequence[str], rows: Iterable[AnyRow]) -> Cells:
         """These columns of each row, ready to bind."""
         rows = list(rows)
-        if len(columns) < 2 or not rows:
-            values: list[Values] = [tuple(row[name] for name in columns) for row in rows]
-        else:
-            values = list(map(itemgetter(*columns), rows))
-        converted = [(n, name) for n, name in enumerate(columns) if self._converters[name]]
-        if not (converted and rows):
-            return values
-        by_column: list[Values] = list(zip(*values, strict=True))
-        for position, name in converted:
-            convert = self._converters[name]
-            assert convert is not None
-            try:
-                by_column[position] = [v if v is None else convert(v) for v in by_column[position]]
-            except MisfitError as misfit:
-                raise TargetError(Fault.DATA, self._misfit(name, misfit)) from None
-            except (ValueError, ArithmeticError):
-                reason = f"column {name}: the value is no {self.source.types[name]}"
-                raise TargetError(Fault.DATA, reason) from None
-        return list(zip(*by_column, strict=True))
+        return Cells(rows, [self._column(name, rows) for name in columns])
+
+    def _column(self, name: str, rows: list[AnyRow]) -> str | list[Any]:
+        return self._converted(name, rows) if self._converters[name] else name
+
+    def _converted(self, name: str, rows: list[AnyRow]) -> list[Any]:
+        values, convert = map(itemgetter(name), rows), self._converters[name]
+        try:
+            return [convert(v) if convert and v is not None else v for v in values]
+        except MisfitError as misfit:
+            raise TargetError(Fault.DATA, self._misfit(name, misfit)) from None
+        except (ValueError, ArithmeticError):
+            reason = f"column {name}: the value is no {self.source.types[name]}"
+            raise TargetError(Fault.DATA, reason) from None
 
     def screen(self, name: str, check: Converter) -> None:
         """Adds a check that is too costly to make before a value has been seen to need it."""
@@ -84,7 +80,7 @@ class Replica(TableRules):
             convert = self._converters[name]
             self._converters[name] = (lambda v: convert(check(v))) if convert else check
 
-    def joins_by(self, columns: Key, rows: Iterable[Row], is_exact: bool = True) -> bool:
+    def joins_by(self, columns: Key, rows: Iterable[AnyRow], is_exact: bool = True) -> bool:
         """Whether plain equality on these columns finds these rows, so one statement can."""
         if not (columns and self.has_known_types):
             return False
@@ -94,7 +90,7 @@ class Replica(TableRules):
             row[name] is None for row in rows for name in columns
         )
 
-    def finding(self, row: Row, columns: Key, is_exact: bool = True) -> Condition:
+    def finding(self, row: AnyRow, columns: Key, is_exact: bool = True) -> Condition:
         """For rows with NULL where this one has it. With no columns, all that it has count."""
         compared = columns or [name for name in self.comparable if name in row]
         exact = self._exact if not columns else self._needs_exact if is_exact else ()

@@ -6,10 +6,11 @@ from contextlib import nullcontext
 from itertools import groupby
 from operator import itemgetter
 
-from oni_shared.record import Row
+from oni_shared.core.cells import Values
+from oni_shared.core.image import AnyRow
 from oni_shared.schema import Key
 from oni_sinks.dialects.layout import Action
-from oni_sinks.drivers.base import Fault, Target, TargetError, Values
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.planning.steps import NetRow, Verb, Write
 from oni_sinks.writing.replica import Condition, Replica, replica_of
 
@@ -22,13 +23,13 @@ def _expect(wanted: int, matched: int) -> None:
         raise TargetError(Fault.DATA, f"the target {found}, {_DRIFT_ADVICE}")
 
 
-def _assigned(table: Replica, old: Row, new: Row) -> Key:
+def _assigned(table: Replica, old: AnyRow, new: AnyRow) -> Key:
     """Leaves out key and identity columns that did not change: some engines refuse to set them."""
     fixed = {n for n in (*table.key, *table.identities) if n in old and old[n] == new.get(n)}
     return tuple(name for name in new if name not in fixed)
 
 
-def _are_whole(table: Replica, images: Iterable[Row]) -> bool:
+def _are_whole(table: Replica, images: Iterable[AnyRow]) -> bool:
     return set(map(len, images)) == {len(table.columns)}
 
 
@@ -52,14 +53,14 @@ class RowWriter:
                 statement = self._dialect.truncate if plain else "DELETE FROM {}"
                 self._target.execute(statement.format(self._dialect.qualify(table.name)))
 
-    def read(self, table: Replica, row: Row, by: Key, shown: Key) -> list[Values]:
+    def read(self, table: Replica, row: AnyRow, by: Key, shown: Key) -> list[Values]:
         """These columns of the target, by its names and as its driver gives them."""
         where, bound = table.finding(row, by)
         source = f"{self._dialect.qualify(table.name)} WHERE {where}"
         query = f"SELECT {self._dialect.column_list(shown)} FROM {source}"
         return self._target.query(query, table.bound(bound, [row])[0])
 
-    def _insert(self, table: Replica, rows: Sequence[Row], one_by_one: bool = False) -> None:
+    def _insert(self, table: Replica, rows: Sequence[AnyRow], one_by_one: bool = False) -> None:
         target = self._target
         whole = [(tuple(table.columns), rows)] if _are_whole(table, rows) else None
         for columns, run in whole or groupby(rows, key=tuple):
@@ -134,7 +135,7 @@ class RowWriter:
                 matched = min(len(rows), matched + self._count_cascaded(table, rows))
             _expect(len(rows), matched)
 
-    def _delete_equals(self, table: Replica, rows: Sequence[Row], is_ordered: bool) -> int:
+    def _delete_equals(self, table: Replica, rows: Sequence[AnyRow], is_ordered: bool) -> int:
         """One row of the table for each of these."""
         columns, dialect = table.comparable, self._dialect
         is_bulk = len(rows) > 1 and not is_ordered and table.has_known_types and not table.folding
@@ -159,10 +160,10 @@ class RowWriter:
             # One by one, each statement would pass over all that the others have deleted.
             some = dialect.some_of_equals(table.name, where, count) if count > 1 else None
             statement = dialect.delete(table.name, some or dialect.one_of_equals(table.name, where))
-            matched += self._execute(statement, values if some else values * count)
+            matched += self._execute(statement, values if some else [*values] * count)
         return matched
 
-    def _count_cascaded(self, table: Replica, rows: Sequence[Row]) -> int:
+    def _count_cascaded(self, table: Replica, rows: Sequence[AnyRow]) -> int:
         """The rows whose parent has gone, so that the target has deleted them by itself."""
         links = [link for link in table.references if link.key.on_delete is Action.CASCADE]
         is_gone = {}
@@ -173,7 +174,8 @@ class RowWriter:
                 is_gone[value] = not self._target.query(query, table.bound(link.columns, [row])[0])
         return sum(any(is_gone.get(link.value(row) or ()) for link in links) for row in rows)
 
-    def _execute(self, statement: str, rows: Sequence[Values]) -> int:
+    def _execute(self, statement: str, values: Iterable[Values]) -> int:
+        rows = list(values)
         if len(rows) == 1:
             return self._target.execute(statement, rows[0])
         return self._target.execute_many(statement, rows)

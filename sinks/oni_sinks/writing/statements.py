@@ -4,15 +4,16 @@ Plans, guards and matching are those of `batched`. Only the way in which a value
 statement differs.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from oni_shared.record import Row
+from oni_shared.core.cells import Values
+from oni_shared.core.image import AnyRow
 from oni_shared.types import Family
 from oni_sinks.dialects.base import PARAM, MisfitError, TableName
-from oni_sinks.drivers.base import Target, TargetError, Values
+from oni_sinks.drivers.base import Target, TargetError
 from oni_sinks.rewrite.spelling import Speller
 from oni_sinks.writing.replica import Replica
 
@@ -39,17 +40,14 @@ class SpellingReplica(Replica):
             and (dialect.exact_floats or column.storage.family is not Family.FLOAT)
         }
 
-    def bound(self, columns: Sequence[str], rows: Iterable[Row]) -> list[Values]:
-        rows = list(rows)
-        bound = list(map(list, super().bound(columns, rows)))
-        for row, values in zip(rows, bound, strict=True):
-            for position, name in enumerate(columns):
-                value = row[name]
-                is_long = isinstance(value, str) and len(value) > _LONGEST_SPELLED
-                if value is not None and name in self._spellers and not is_long:
-                    with suppress(MisfitError):
-                        values[position] = Spelled(self._spellers[name](value), values[position])
-        return [*bound]
+    def _column(self, name: str, rows: list[AnyRow]) -> list[Any]:
+        values = self._converted(name, rows)
+        for n, row in enumerate(rows if name in self._spellers else ()):
+            value = row[name]
+            if value is not None and not (isinstance(value, str) and len(value) > _LONGEST_SPELLED):
+                with suppress(MisfitError):
+                    values[n] = Spelled(self._spellers[name](value), values[n])
+        return values
 
 
 class InliningTarget(Target):

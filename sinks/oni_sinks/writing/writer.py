@@ -5,7 +5,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
-from oni_shared.record import Row
+from oni_shared.core.image import AnyRow
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.planning.changes import STRICT, Checks, Manner, RowChange
 from oni_sinks.planning.planner import Circumstances, SharedKeyError, plan_in_order, plan_net
@@ -25,7 +25,7 @@ class Run(NamedTuple):
     manner: Manner
     scratch: Scratch
     tables: set[TableRules]
-    lagging: dict[TableRules, Callable[[Row], bool]]
+    lagging: dict[TableRules, Callable[[AnyRow], bool]]
     """The tables in which these changes meet keys that wait for a dead letter."""
     meets_letters: bool
     """A replicated child may then be behind its parent or ahead, so no cascade may reach it."""

@@ -10,8 +10,7 @@ from oni_producer.model.position import CatalogNotes, Commit, Load, Position, Se
 from oni_producer.outputs.archives.output import ArchiveOutput
 from oni_producer.outputs.archives.state import read_state
 from oni_producer.outputs.fanout import FanOut
-from oni_producer.pipeline import produce
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source, produce
 from oni_shared.config import Config
 from oni_shared.errors import DataError
 from oni_shared.record import Op
@@ -77,8 +76,8 @@ class Recording:
     def open(self):
         return self.position
 
-    def write(self, event):
-        self.events.append(event)
+    def write(self, batch):
+        self.events += batch
 
     def flush(self):
         pass
@@ -104,7 +103,7 @@ def test_opaque_parts_survive_and_the_load_is_kafkas(beside, folder):
     notes = CatalogNotes({"informix.t": (100, 7)}, SessionId("ol", 3, 4))
     archived_at = Position(20, 30, Commit(20, 30, 5, 6), notes, Load("old", ("a",), cuts={"a": 1}))
     with beside(Recording(Position(1, 1))) as (output, _):
-        output.write(Progress(archived_at, None, idle=True))
+        output.write([Progress(archived_at, None)])
     assert vars(read_state(Path(f"{folder}.state")).position) == vars(archived_at)
 
     published = Position(10, 50, load=Load("new", ()), is_in_transaction=True)
@@ -121,10 +120,10 @@ def test_a_chunk_reaches_kafka_alone_and_cannot_move_its_checkpoint_back(beside,
     chunk = Transaction.made_of([Change(Op.READ, TABLE, 0, None, {})], behind, loading, "group")
     kafka = Recording(published)
     with beside(kafka) as (output, _):
-        output.write(Progress(behind, 1, idle=False))
-        output.write(chunk)
+        output.write([Progress(behind, 1)])
+        output.write([chunk])
     progress, sent = kafka.events
-    assert progress == Progress(published, None, idle=False)
+    assert progress == Progress(published, None)
     assert (sent.after, sent.after.load) == (published, loading.load)
     assert archived(folder) == []
 
@@ -135,7 +134,7 @@ def test_ddl_becomes_one_file_though_it_comes_again_for_kafka(beside, folder):
     for _ in range(2):
         kafka = Recording(at)
         with beside(kafka) as (output, _):
-            output.write(ddl)
+            output.write([ddl])
         assert kafka.events == [ddl]
     (path,) = folder.glob("*_w0_tx_-1.sql")
     assert f"\n{sql};\n" in path.read_text()

@@ -1,7 +1,11 @@
 import logging
+from threading import Event
 
+from oni_producer.outputs.archives.output import ArchiveOutput
+from oni_producer.pipeline import produce
+from oni_shared.config import Config
 from tests.support import cdc_records as records
-from tests.support.archives import archived, complete, write_archives
+from tests.support.archives import archive_settings, archived, complete, write_archives
 from tests.support.capture import Transaction
 from tests.support.pipeline import wait_until
 
@@ -88,3 +92,20 @@ def test_sigterm_archives_what_is_open_on_the_stand_in(pipeline, private_informi
     producer.stop()
     assert archived(folder)[2:] == [("complete", [1, 3])]
     assert len(pipeline.topic.changes()) == 3
+
+
+def test_what_is_salvaged_at_a_stop_does_not_pass_over_what_was_read_and_not_written(
+    capture, people, folder, monkeypatch
+):
+    capture.begin(41).insert(people, (9, "open"))
+    for number in range(1, 4):
+        capture.insert(people, (number, "a"))
+    # As when large objects swell one read into several batches.
+    monkeypatch.setattr(
+        "oni_producer.pipeline.batched", lambda events: ([event] for event in events)
+    )
+    stop, write = Event(), ArchiveOutput.write
+    monkeypatch.setattr(ArchiveOutput, "write", lambda *given: write(*given) or stop.set())
+    produce(Config(**archive_settings(capture, folder)), stop)
+    write_archives(capture, folder)
+    assert archived(folder) == [*complete(1), ("no_commit", [9]), *complete(2, 3)]

@@ -11,9 +11,8 @@ import yaml
 
 from oni_producer.outputs.archives import output as archive_output
 from oni_producer.outputs.archives.output import ArchiveOutput
-from oni_producer.pipeline import produce
+from oni_producer.pipeline import open_source, produce
 from oni_producer.preflight import check
-from oni_producer.sources import open_source
 from oni_shared.archive_journal import Journal, Moved, Written
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError, OniError

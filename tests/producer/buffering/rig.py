@@ -24,13 +24,11 @@ def at(number):
 def logged(number, rows=1):
     lsn = number * 10
     changes = [Change(Op.INSERT, TABLE, lsn, None, {"id": [number, row]}) for row in range(rows)]
-    return Transaction(
-        number, 0, 1, 2, lsn - 5, lsn, rows, changes.__iter__, at(number - 1), at(number)
-    )
+    return Transaction(number, 0, 1, 2, lsn - 5, lsn, changes, at(number - 1), at(number))
 
 
 def rows_of(*transactions):
-    return [change.after for each in transactions for change in each.changes()]
+    return [change.after for each in transactions for change in each.changes]
 
 
 class FakeKafka:
@@ -51,16 +49,20 @@ class FakeKafka:
 
     open = connect
 
-    def write(self, event):
+    def write(self, batch):
+        for event in batch:
+            self._take(event)
+
+    def _take(self, event):
         self._check()
         state = self._state
         if isinstance(event, Progress):
             self._state = replace(state, position=event.position)
             return
         resumes = state.unfinished_lsn is not None
-        state = replace(state, seq=state.seq + (not resumes), count=event.count)
+        state = replace(state, seq=state.seq + (not resumes), count=len(event.changes))
         for index, row in list(enumerate(rows_of(event), 1))[state.index * resumes :]:
-            whole = index == event.count
+            whole = index == len(event.changes)
             self._pending.append(row)
             self._state = replace(
                 state,
@@ -131,7 +133,7 @@ class Rig:
 
     def write(self, *events):
         for event in events:
-            self.output.write(event)
+            self.output.write([event])
 
     def kill(self):
         self.output._has_stopped = True

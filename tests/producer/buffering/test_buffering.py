@@ -12,7 +12,7 @@ from oni_producer.model.position import CatalogNotes, Commit, Load, Position, Se
 from oni_producer.model.source import OutputInterruptedError
 from oni_producer.outputs.buffer.codec import Codec
 from oni_producer.outputs.buffer.frames import reader_of
-from oni_producer.outputs.buffer.output import BufferStatus, State
+from oni_producer.watching.stats import BufferState, BufferStatus
 from oni_shared.errors import DataError, OniError
 from oni_shared.record import Op
 from tests.producer.buffering.rig import TABLE, at, logged, rows_of
@@ -35,16 +35,16 @@ def criticals(caplog):
 
 def test_the_healthy_path_neither_decodes_nor_stores(rig):
     rig.start()
-    rig.kafka.write = (passed := []).append
+    rig.kafka.write = (passed := []).extend
     rig.write(event := replace(logged(1), changes=None))
     assert passed[0] is event
-    assert (rig.output.status, rig.files()) == (BufferStatus(State.ONLINE, 0, 0), [])
+    assert (rig.output.status, rig.files()) == (BufferStatus(BufferState.ONLINE, 0, 0), [])
 
 
 def test_memory_fills_before_the_disk_and_both_drain_in_order(rig):
     rig.go_down()
     rig.write(MANY[0])
-    assert (rig.output.status.state, rig.files()) == (State.BUFFERING, [])
+    assert (rig.output.status.state, rig.files()) == (BufferState.BUFFERING, [])
     rig.write(*MANY[1:], huge := logged(41, 5000), last := logged(42))
     status = rig.output.status
     assert 0 < status.memory_bytes <= 2000
@@ -56,7 +56,7 @@ def test_memory_fills_before_the_disk_and_both_drain_in_order(rig):
     rig.write(logged(43))
     rig.output.flush()
     assert rig.kafka.rows == rows_of(*MANY, huge, last, logged(43))
-    assert (rig.output.status, rig.files()) == (BufferStatus(State.ONLINE, 0, 0), [])
+    assert (rig.output.status, rig.files()) == (BufferStatus(BufferState.ONLINE, 0, 0), [])
 
 
 def test_every_field_survives():
@@ -67,14 +67,14 @@ def test_every_field_survives():
     changes = [Change(Op.UPDATE, replace(TABLE, configured_key=("id",)), 9, row, {}, {"k": [1]})]
     transaction = Transaction.made_of(changes, before, replace(before, notes=None), "group")
     codec, reader = Codec(), Codec()
-    data = b"".join([*codec.encode(transaction), *codec.encode(Progress(before, 8, False))])
+    data = b"".join([*codec.encode(transaction), *codec.encode(Progress(before, 8))])
     for definition in codec.definitions:
         reader.define(definition)
     found, progress = reader.decode(reader_of(data), 0, len(data))
-    assert list(found.changes()) == list(found.changes()) == changes
+    assert list(found.changes) == list(found.changes) == changes
     expected, found = (asdict(replace(each, changes=None)) for each in (transaction, found))
     assert repr(found) == repr(expected)
-    assert asdict(progress) == asdict(Progress(before, 8, False))
+    assert asdict(progress) == asdict(Progress(before, 8))
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -94,7 +94,7 @@ def test_any_mix_of_outages_lost_answers_and_kills_publishes_each_row_once(rig, 
                 dice.choice([rig.kill, rig.close])()
                 position = rig.start()
             elif fate < 0.45:
-                rig.write(Progress(position, None, idle=False))
+                rig.write(Progress(position, None))
             else:
                 rig.write(event := log[position.commit_lsn // 10])
                 position = event.after
@@ -113,8 +113,11 @@ def test_a_drain_cut_short_among_unlogged_transactions_goes_on_by_number(rig):
     rig.write(*events)
     rig.kafka.rows_left = 3
     rig.come_back()
-    rig.write(Progress(events[-1].after, None, idle=True))
-    assert (rig.kafka.rows, rig.output.status.state) == (rows_of(*events[:3]), State.BUFFERING)
+    rig.write(Progress(events[-1].after, None))
+    assert (rig.kafka.rows, rig.output.status.state) == (
+        rows_of(*events[:3]),
+        BufferState.BUFFERING,
+    )
     rig.come_back()
     rig.output.flush()
     assert rig.kafka.rows == rows_of(*events)
@@ -143,14 +146,15 @@ def test_a_reading_that_differs_from_an_unheard_commit_is_not_published(rig, unh
 
 
 def test_a_transaction_that_fails_half_read_leaves_nothing(rig):
-    def changes():
-        yield from logged(41, 5000).changes()
-        raise DataError("bad value")
+    class Unreadable(list):
+        def __iter__(self):
+            yield from logged(41, 5000).changes
+            raise DataError("bad block")
 
     rig.go_down()
     rig.write(*MANY)
     with pytest.raises(DataError):
-        rig.write(replace(logged(41), changes=changes))
+        rig.write(replace(logged(41), changes=Unreadable()))
     assert rig.output.open() == at(40)
     rig.write(logged(41))
     rig.kafka.is_up = True
@@ -169,7 +173,7 @@ def test_a_full_buffer_suspends_capture_until_kafka_is_back(rig, caplog, disk, e
         status, rig.kafka.is_up = rig.output.status, True
         writing.result()
     rig.output.flush()
-    assert (status.state, status.disk_bytes <= disk) == (State.SUSPENDED, True)
+    assert (status.state, status.disk_bytes <= disk) == (BufferState.SUSPENDED, True)
     assert ["SUSPENDED" in line for line in criticals(caplog)] == [True]
     assert rig.kafka.rows == rows_of(*events)
 
@@ -186,7 +190,7 @@ def test_a_disk_that_refuses_writes_suspends_capture_until_it_has_room(rig, capl
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         writing.result()
     assert "File too large" in criticals(caplog)[0]
-    assert rig.output.status.state is State.BUFFERING
+    assert rig.output.status.state is BufferState.BUFFERING
     rig.kafka.is_up = True
     assert rig.start() == at(40)
     assert rig.kafka.rows == rows_of(*MANY)

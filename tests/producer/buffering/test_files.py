@@ -23,7 +23,7 @@ def left(rig):
 
 def test_a_restart_goes_on_from_the_disk_while_kafka_is_down(left):
     assert left.start() == at(30)
-    left.write(Progress(at(31), None, idle=True))
+    left.write(Progress(at(31), None))
     assert left.start() == at(31)
     left.write(logged(32))
     left.come_back()

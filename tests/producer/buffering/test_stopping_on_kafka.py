@@ -9,10 +9,10 @@ from oni_producer.model.source import OutputInterruptedError
 from oni_producer.outputs.buffer.output import BufferedOutput, kafka_output
 from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.outputs.kafka.writer import Writer
-from oni_producer.pipeline import produce
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source, produce
 from oni_shared.config import Config
 from tests.support.capture import Capture
+from tests.support.records import events_in
 from tests.support.topics import Topic
 
 
@@ -50,8 +50,8 @@ def test_a_stop_in_the_middle_of_a_drain(tmp_path, kafka_brokers, unique_name, m
             output.open()
             with monkeypatch.context() as outage:
                 outage.setattr(KafkaOutput, "connect", refuse)
-                for event in source.read(output.open()):
-                    output.write(event)
+                for event in events_in(source.read(output.open())):
+                    output.write([event])
             output.flush()
         assert len(topic.changes()) in ([21] if mode == "drain" else range(2, 20))
         produce(config, Event())

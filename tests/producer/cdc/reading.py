@@ -1,7 +1,5 @@
 """Short ways to put bytes through the reader."""
 
-from contextlib import closing
-
 from oni_producer.cdc.assembly import Assembler
 from oni_producer.cdc.buffer import BufferPool
 from oni_producer.cdc.changes import ChangeDecoder
@@ -9,7 +7,9 @@ from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.selection import select_tables
+from oni_producer.model.spill import Spill
 from oni_shared.config.source import SourceConfig
+from tests.support.records import events_in
 
 START = Position(0, 0)
 
@@ -20,21 +20,11 @@ def assembler_of(capture, pool, position=START, tables=()):
     return Assembler(ChangeDecoder(catalog, selected, capture.encoding), pool, position, live=True)
 
 
-def decoded(events):
-    """The events, each transaction with a list for its `changes`."""
-    for event in events:
-        if isinstance(event, Transaction):
-            event.changes = list(event.changes())
-            assert event.count == len(event.changes) > 0
-        yield event
-
-
 def events_of(capture, position=START, stream=None, read_bytes=2**16, cap=2**20, tables=()):
     stream = bytes(capture.stream if stream is None else stream)
-    with closing(BufferPool(cap, None)) as pool:
-        assembler = assembler_of(capture, pool, position, tables)
-        reads = (stream[start : start + read_bytes] for start in range(0, len(stream), read_bytes))
-        return [event for data in reads for event in decoded(assembler.feed(data))]
+    assembler = assembler_of(capture, BufferPool(cap, Spill(None)), position, tables)
+    reads = (stream[start : start + read_bytes] for start in range(0, len(stream), read_bytes))
+    return [event for data in reads for event in events_in(assembler.feed(data))]
 
 
 def transactions(events):
@@ -42,7 +32,7 @@ def transactions(events):
 
 
 def new_rows(events):
-    return [change.after for each in transactions(events) for change in each.changes]
+    return [change.after.row() for each in transactions(events) for change in each.changes]
 
 
 def ids(events):

@@ -1,5 +1,5 @@
 from collections import Counter
-from contextlib import closing
+from itertools import dropwhile, groupby
 
 import pytest
 from hypothesis import given, settings
@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from oni_producer.cdc.buffer import BufferPool
 from oni_producer.model.events import Progress, Transaction
 from oni_producer.model.position import Position
+from oni_producer.model.spill import Spill
 from oni_shared.errors import DataError, OniError
 from oni_shared.record import Op
 from tests.producer.cdc.reading import (
     assembler_of,
-    decoded,
     events_of,
     ids,
     new_rows,
@@ -21,6 +21,7 @@ from tests.producer.cdc.reading import (
 from tests.support import cdc_records as records
 from tests.support.canonical import canonical_row
 from tests.support.capture import Capture
+from tests.support.records import events_in
 from tests.support.workload import Workload
 
 SEEDS = st.integers(0, 2**32)
@@ -102,8 +103,9 @@ def test_a_repeated_rollback_does_not_release_a_later_transaction_of_its_id(capt
     capture.begin(25).rollback()
     held = capture.begin(25)
     commit = capture.insert(table, [1])
-    events = events_of(capture, stream=capture.stream * 2)
-    assert set(positions(events[2:])) == {Position(held.begin_lsn, commit)}
+    events = events_of(capture, stream=capture.stream * 2, read_bytes=1)
+    events = dropwhile(lambda event: not isinstance(event, Transaction), events)
+    assert set(positions(list(events)[1:])) == {Position(held.begin_lsn, commit)}
 
 
 def test_overlapping_transactions_arrive_in_commit_order_with_their_own_positions(capture, table):
@@ -111,7 +113,7 @@ def test_overlapping_transactions_arrive_in_commit_order_with_their_own_position
     started, a_row = capture.time, a.insert(table, [1])
     b = capture.begin()
     b_row, b_commit, a_commit = b.insert(table, [2]), b.commit(), a.commit()
-    first, second = events_of(capture)
+    first, second = transactions(events_of(capture))
     assert [each.changes[0].lsn for each in (first, second)] == [b_row, a_row]
     assert first.before == Position(a.begin_lsn, 0)
     assert first.after == second.before == Position(a.begin_lsn, b_commit)
@@ -137,10 +139,11 @@ def test_an_emptied_transaction_and_a_timeout_move_the_position(capture, table):
     quiet = capture.timeout()
     held = capture.begin()
     capture.timeout()
-    assert events_of(capture) == [
-        Progress(Position(commit, commit), time, idle=False),
-        Progress(Position(quiet, commit), time, idle=True),
-        Progress(Position(held.begin_lsn, commit), time, idle=True),
+    events = events_of(capture, read_bytes=1)
+    assert [event for event, _ in groupby(events)][-3:] == [
+        Progress(Position(commit, commit), time),
+        Progress(Position(quiet, commit), time),
+        Progress(Position(held.begin_lsn, commit), time),
     ]
 
 
@@ -186,17 +189,16 @@ def test_discard_reaches_across_spilled_blocks_and_the_cap_is_shared(capture, ta
     big.commit()
     small.commit()
     events, stream = [], bytes(capture.stream)
-    with closing(BufferPool(cap, None)) as pool:
-        assembler = assembler_of(capture, pool)
-        for start in range(0, len(stream), 400):
-            events += decoded(assembler.feed(stream[start : start + 400]))
-            assert sum(buffer.bytes_in_memory for buffer in pool.buffers) <= cap
-        assert (pool.bytes_in_memory, pool.buffers) == (0, set())
+    assembler = assembler_of(capture, pool := BufferPool(cap, Spill(None)))
+    for start in range(0, len(stream), 400):
+        events += events_in(assembler.feed(stream[start : start + 400]))
+        assert sum(buffer.bytes_in_memory for buffer in pool.buffers) <= cap
+    assert (pool.bytes_in_memory, pool.buffers) == (0, set())
     assert ids(events) == [[*range(100), *range(3000)], [*range(0, -9000, -3)]]
 
 
 def test_a_spill_folder_that_cannot_be_written_is_named(capture, table, tmp_path):
     capture.insert(table, [1])
-    assembler = assembler_of(capture, BufferPool(0, tmp_path / "absent"))
+    assembler = assembler_of(capture, BufferPool(0, Spill(tmp_path / "absent")))
     with pytest.raises(OniError, match=r"absent.*source\.spill_dir"):
         list(assembler.feed(bytes(capture.stream)))

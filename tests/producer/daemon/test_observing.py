@@ -11,12 +11,11 @@ import pytest
 from oni_producer import pipeline
 from oni_producer.daemon import alerts
 from oni_producer.daemon.alerts import Alerter
-from oni_producer.daemon.observed import ObservedOutput
 from oni_producer.informix.log import PAGE, LogicalLog, start_of
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.source import OutputInterruptedError
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_producer.watching import channels
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config import Config
@@ -27,8 +26,8 @@ from tests.support.pipeline import wait_until
 START = Position(0, 0)
 
 
-class TwiceReading:
-    """Reads each transaction as two outputs would, and is interrupted at one if asked."""
+class Interrupted:
+    """Is interrupted at one transaction, if asked."""
 
     def __init__(self, position, fails_at):
         self.position, self.fails_at = position, fails_at
@@ -36,10 +35,9 @@ class TwiceReading:
     def open(self):
         return self.position
 
-    def write(self, event):
-        if isinstance(event, Transaction):
-            assert list(event.changes()) == list(event.changes())
-            if event.commit_lsn == self.fails_at:
+    def write(self, batch):
+        for event in batch:
+            if isinstance(event, Transaction) and event.commit_lsn == self.fails_at:
                 self.fails_at = None
                 raise OutputInterruptedError("away")
 
@@ -69,8 +67,7 @@ def carry(capture, position=START, fails_at=None, **source):
     supervisor = Supervisor()
     config = Config(source={"replay": capture.folder, **source})
     with closing(open_source(config, None, supervisor)) as opened:
-        output = ObservedOutput(TwiceReading(position, fails_at), supervisor.stats)
-        pipeline.run(opened, output, threading.Event())
+        pipeline.run(opened, Interrupted(position, fails_at), threading.Event(), supervisor.stats)
     return supervisor.stats.snapshot()
 
 

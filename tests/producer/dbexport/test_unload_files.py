@@ -1,21 +1,19 @@
 import gzip
 import random
-import struct
 import tracemalloc
 from base64 import b64encode
 
 import pytest
 from click.testing import CliRunner
 
-from oni_producer.cdc.values import VARIABLE_KINDS, struct_format, value_decoder
 from oni_producer.sources.dbexport.export import Export
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import OniError
-from oni_shared.types import parse_type
 from oni_tools.ddl_cli import ddl
 from tests.support.cdc_values import encode_value
 from tests.support.exports import unloaded, write_export
 from tests.support.random_values import random_type, random_value
+from tests.support.records import decoded_value
 
 COLUMNS = "id int not null, c char(8), v varchar(20)"
 ROWS = [(1, "a|b", "x\\"), (2, "", "l\nm\r\n"), (3, None, ""), (4, "é", " "), (5, "z", None)]
@@ -44,10 +42,7 @@ def one_field(tmp_path, spelling, text):
 
 
 def by_cdc(spelling, value):
-    type_, raw = parse_type(spelling), encode_value(spelling, value)
-    if type_.kind not in VARIABLE_KINDS:
-        [raw] = struct.unpack(">" + struct_format(type_), raw)
-    return value_decoder(type_, "utf-8")(raw)
+    return decoded_value(spelling, encode_value(spelling, value))
 
 
 @pytest.mark.parametrize("seed", range(4))

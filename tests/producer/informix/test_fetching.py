@@ -5,10 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from oni_producer.informix.catalog import read_catalog
+from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.events import Change, Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.selection import select_tables
 from oni_producer.model.source import OutputInterruptedError
 from oni_producer.stages.large_objects import LargeObjects
 from oni_shared.errors import DataError
@@ -20,15 +19,14 @@ from tests.support.large_objects import store
 def completed(informix, *images, entry=(), connect=None, **source):
     """The changes of table t that have these (before, after) images, with their values read."""
     tables = [{"name": "t", "recover_unsupported_via_log": True, **dict(entry)}]
-    config = informix.config(tables=tables, **source).source
-    catalog = read_catalog(informix.connection)
-    selected = select_tables(catalog, config.tables, live=True)
-    [table] = selected.values()
+    database = SourceDatabase(informix.config(tables=tables, **source))
+    database.connect = connect or database.connect
+    [table] = database.tables
     changes = [Change(Op.UPDATE, table, 0x10, before, after) for before, after in images]
     here = Position(0, 0)
-    transaction = Transaction(1, 0, 0, 0, 1, 2, len(changes), changes.__iter__, here, here)
-    with closing(LargeObjects(connect or informix.connect, catalog, selected, config)) as completer:
-        return list(completer.complete(transaction).changes())
+    with closing(LargeObjects(database)) as large_objects:
+        step = large_objects.stage(Transaction(1, 0, 0, 0, 1, 2, changes, here, here))
+        return list(map(step, changes)) if step else changes
 
 
 def new_rows(informix, *rows, **options):

@@ -9,6 +9,7 @@ from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError, OniError
 from tests.support.following import insert, with_table
 from tests.support.informix import ScratchDatabase
+from tests.support.records import events_in
 
 
 @pytest.fixture
@@ -139,8 +140,8 @@ def test_a_recording_that_was_cut_and_resumed_replays_each_transaction_once(shop
     follow(shop, position, record_to=tmp_path).expects([1], [3]).stop()
 
     replay = CaptureSource(tmp_path, SourceConfig())
-    events = replay.read(replay.first_position(first.commit_lsn + 1))
-    ids = [c.after["id"] for e in events if isinstance(e, Transaction) for c in e.changes()]
+    events = events_in(replay.read(replay.first_position(first.commit_lsn + 1)))
+    ids = [c.after["id"] for e in events if isinstance(e, Transaction) for c in e.changes]
     assert ids == [2, 1, 3]
 
     shop.execute("CREATE TABLE other (id INTEGER)")

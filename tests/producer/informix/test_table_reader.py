@@ -23,6 +23,7 @@ from tests.support.random_values import (
     random_type,
     random_value,
 )
+from tests.support.records import events_in
 
 
 @pytest.fixture
@@ -78,14 +79,14 @@ def test_images_of_every_type_are_those_of_the_stream(informix, reading):
     rows = [[random_value(rng, type_) for type_ in types] for _ in range(15)]
     awkward = [[text] * len(texts) for text in ("a\0", "\0a", "a\0 ", "a\0b", "", " ", None)]
     inserts = create(informix, "t", types, rows), create(informix, "u", texts, awkward)
-    with closing(InformixSource(informix.config())) as source:
+    with closing(InformixSource(SourceDatabase(informix.config()))) as source:
         position, streamed = source.first_position(0), []
         for insert in inserts:
             insert()
-        with closing(source.read(position)) as events:
+        with closing(events_in(source.read(position))) as events:
             while len(streamed) < len(rows) + len(awkward):
                 if isinstance(event := next(events), Transaction):
-                    streamed += [change.after for change in event.changes()]
+                    streamed += [change.after for change in event.changes]
     reader, t, u = reading()
     assert repr([*reader.scan(t), *reader.scan(u)]) == repr(streamed)
     assert set(streamed[len(rows)].values()) == {"a\0"}

@@ -8,8 +8,9 @@ from threading import Event
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 
-from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.events import Change, Flush, Progress, Transaction
 from oni_producer.model.position import Position
+from oni_producer.model.source import Source
 from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.pipeline import run
 from oni_shared.config.kafka import KafkaConfig
@@ -28,10 +29,23 @@ def table(name, *more_columns):
 ORDERS, ITEMS = table("orders"), table("items")
 
 
-class ScriptedSource:
+class Stopping(dict):
+    """A row that asks for a stop as it is encoded."""
+
+    def __init__(self, stream, value):
+        super().__init__(v=value)
+        self._stop = stream.stop
+
+    def __iter__(self):
+        self._stop.set()
+        return super().__iter__()
+
+
+class ScriptedSource(Source):
     """Transaction n begins at LSN 100n and commits at 100n + 99."""
 
     database = "stores"
+    tables = ()
 
     def __init__(self):
         self.identity = "stores@here"
@@ -40,21 +54,18 @@ class ScriptedSource:
         self._lsn = 0
 
     def insert(self, *values, into=(ORDERS, ITEMS)):
-        """Add a transaction. A value that is a function is called when it is decoded."""
         self._lsn = begin = self._lsn + 100
-
-        def changes():
-            for n, value in enumerate(values):
-                row = {"v": value() if callable(value) else value}
-                yield Change(Op.INSERT, into[n % len(into)], begin + 1 + n, None, row)
-
+        changes = [
+            Change(Op.INSERT, into[n % len(into)], begin + 1 + n, None, row)
+            for n, row in enumerate(v if isinstance(v, dict) else {"v": v} for v in values)
+        ]
         end = begin + 99
         around = Position(begin, begin - 1), Position(end, end)
-        self._steps.append(Transaction(7, 0, begin, end, begin, end, len(values), changes, *around))
+        self._steps.append(Transaction(7, 0, begin, end, begin, end, changes, *around))
 
     def idle(self):
         end = self._lsn + 99
-        self._steps.append(Progress(Position(end, end), end, idle=True))
+        self._steps.append(Progress(Position(end, end), end))
 
     def once(self, action):
         """Do something when reading first gets here."""
@@ -70,9 +81,9 @@ class ScriptedSource:
                     step.pop()()
             elif isinstance(step, Progress):
                 if step.position.commit_lsn >= position.commit_lsn:
-                    yield step
+                    yield [step, Flush()]
             elif step.commit_lsn > position.commit_lsn:
-                yield step
+                yield [step]
 
 
 class Stream:

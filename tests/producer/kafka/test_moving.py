@@ -6,7 +6,7 @@ from confluent_kafka import Consumer
 from oni_producer.outputs.kafka.moving import move_tables
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import ConfigError, OniError
-from tests.producer.kafka.stream import ITEMS, ORDERS
+from tests.producer.kafka.stream import ITEMS, ORDERS, Stopping
 from tests.support.pipeline import wait_until
 from tests.support.topics import partition_of
 
@@ -64,7 +64,7 @@ def test_a_member_that_has_committed_nothing_holds_up_a_move(stream, unique_name
 
 
 def test_nothing_moves_within_a_source_transaction(stream):
-    stream.source.insert("c", "d", lambda: stream.stop.set() or "e", "f", "g")
+    stream.source.insert("c", "d", Stopping(stream, "e"), "f", "g")
     stream.publish(batch_records=2)
     with pytest.raises(OniError, match=r"partly published \(4 of 5"):
         move(stream, **JOINED)

@@ -6,7 +6,7 @@ from confluent_kafka import Producer
 
 from oni_producer.outputs.kafka.records import BATCH_BYTES
 from oni_shared.errors import DataError, OniError
-from tests.producer.kafka.stream import ITEMS, ORDERS, Stream, table
+from tests.producer.kafka.stream import ITEMS, ORDERS, Stopping, Stream, table
 from tests.support.topics import partition_of
 
 
@@ -76,7 +76,7 @@ def test_a_restart_publishes_only_what_is_new_and_ignores_start_lsn(stream):
 
 
 def test_a_long_transaction_resumes_at_its_index_and_only_as_itself(stream):
-    stream.source.insert("a", "b", lambda: stream.stop.set() or "c", "d", "e")
+    stream.source.insert("a", "b", Stopping(stream, "c"), "d", "e")
     stream.publish(batch_records=2)
     assert stream.marks()[-1] == (1, 4, 5)
     assert stream.checkpoint()["position"].items() >= {"restart_lsn": 100, "commit_lsn": 99}.items()
@@ -97,7 +97,7 @@ def test_a_long_transaction_resumes_at_its_index_and_only_as_itself(stream):
 def test_parts_fit_the_topic_and_do_not_count_as_changes(stream, format_):
     stream.topic.create(3, **{"max.message.bytes": "16384"})
     wide = '"' * 50_000
-    stream.source.insert(wide, lambda: stream.stop.set() or wide, wide)
+    stream.source.insert(wide, Stopping(stream, wide), wide)
     assert stream.publish(format=format_, batch_records=2).startswith("Published 2 changes in 0")
     assert stream.publish(format=format_).startswith("Published 1 changes in 1")
     assert stream.marks()[-1] == (1, 3, 3)

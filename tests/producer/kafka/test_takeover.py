@@ -134,7 +134,7 @@ def test_a_checkpoint_that_cannot_be_trusted_stops_the_producer_until_it_is_mend
     stream.publish()
     good = stream.checkpoint()
     for key, value, message in [
-        (b"position", json.dumps(good | {"version": 2}), r"version 2.*Upgrade"),
+        (b"position", json.dumps(good | {"version": 3}), r"version 3.*Upgrade"),
         (b"position", json.dumps(good | {"seq": "many"}), "last good value"),
         (b"position", b"[]", "last good value"),
         (b"position", None, "has been used.*no checkpoint"),

@@ -295,12 +295,12 @@ def test_archives_that_are_behind_let_no_load_into_a_partly_published_transactio
     kafka.open.return_value = Position(5, 5, is_in_transaction=True)
     both, chunk = FanOut(archives, kafka), Transaction.made_of([], behind, behind)
     both.open()
-    both.write(replace(chunk, is_logged=True, commit_lsn=5))
+    both.write([replace(chunk, is_logged=True, commit_lsn=5)])
     with pytest.raises(OutputInterruptedError):
-        both.write(chunk)
-    both.write(replace(chunk, is_logged=True, commit_lsn=9))
-    both.write(chunk)
-    assert [call.args[0].is_logged for call in kafka.write.call_args_list] == [True, False]
+        both.write([chunk])
+    both.write([replace(chunk, is_logged=True, commit_lsn=9)])
+    both.write([chunk])
+    assert [call.args[0][0].is_logged for call in kafka.write.call_args_list] == [True, False]
 
 
 def test_a_keyless_table_waits_for_its_writer_while_the_rest_load(shop, load, caplog):
@@ -349,7 +349,7 @@ def test_nothing_comes_before_the_rest_of_a_partly_published_transaction(shop, l
     loader.until(lambda: len(loader.checkpoints) > 5)
     assert (loader.transactions, loader.position.is_in_transaction) == ([], True)
     shop.execute("DELETE FROM child WHERE id = 0")
-    assert next(loader.finish().transactions[0].changes()).op == "delete"
+    assert loader.finish().transactions[0].changes[0].op == "delete"
 
 
 @on("sqlite")

@@ -6,12 +6,13 @@ import pytest
 
 from oni_producer.model.events import Progress
 from oni_producer.model.position import Position
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError, DataError
-from tests.producer.cdc.reading import START, decoded, ids, new_rows, transactions
+from tests.producer.cdc.reading import START, ids, new_rows, transactions
 from tests.support import cdc_records as records
 from tests.support.capture import Capture
+from tests.support.records import events_in
 
 
 def source_of(folder, **settings):
@@ -19,7 +20,7 @@ def source_of(folder, **settings):
 
 
 def replay(folder, position=START, **settings):
-    return list(decoded(source_of(folder, **settings).read(position)))
+    return list(events_in(source_of(folder, **settings).read(position)))
 
 
 @pytest.fixture
@@ -50,13 +51,13 @@ def test_a_replay_cannot_be_recorded(tmp_path):
 def test_a_read_can_be_abandoned_and_started_again_from_either_position(shop):
     shop.insert(shop.tables["t"], *([number] for number in range(10_000)))
     source = source_of(shop.save(), spill_after_bytes=1000)
-    abandoned = source.read(START)
+    abandoned = events_in(source.read(START))
     first = next(abandoned)
     abandoned.close()
-    assert ids(decoded(source.read(first.before))) == [[1], list(range(10_000))]
-    events = list(decoded(source.read(first.after)))
+    assert ids(list(events_in(source.read(first.before)))) == [[1], list(range(10_000))]
+    events = list(events_in(source.read(first.after)))
     assert ids(events) == [list(range(10_000))]
-    assert events[-1] == Progress(Position(shop.lsn, shop.lsn), shop.time, idle=True)
+    assert events[-1] == Progress(Position(shop.lsn, shop.lsn), shop.time)
 
 
 def test_a_start_lsn_inside_a_transaction_delivers_it_whole(shop):
@@ -65,7 +66,7 @@ def test_a_start_lsn_inside_a_transaction_delivers_it_whole(shop):
         inside = tx.insert(shop.tables["t"], [3])
     source = source_of(shop.save())
     for start_lsn in (inside, shop.lsn):
-        assert ids(decoded(source.read(source.first_position(start_lsn)))) == [[2, 3]]
+        assert ids(list(events_in(source.read(source.first_position(start_lsn))))) == [[2, 3]]
 
 
 @pytest.mark.parametrize(("tail", "cause"), [(b"\0\0", "cut"), (b"x" * 40, "packet scheme")])
@@ -74,7 +75,7 @@ def test_all_before_a_fault_is_delivered_and_the_fault_is_located(shop, tail, ca
     shop.append(tail)
     events = []
     with pytest.raises(DataError, match=rf"stream\.cdc, byte {offset}: .*{cause}"):
-        events.extend(decoded(source_of(shop.save()).read(START)))
+        events.extend(events_in(source_of(shop.save()).read(START)))
     assert ids(events) == [[1]]
 
 

@@ -1,5 +1,4 @@
 import hmac
-from contextlib import closing
 from hashlib import sha256
 from types import SimpleNamespace
 
@@ -9,15 +8,15 @@ from click.testing import CliRunner
 
 from oni_producer.model.events import Change, Completeness, Transaction
 from oni_producer.model.position import Position
-from oni_producer.sources import open_source
-from oni_producer.stages.transforms import TransformedSource, Transforms
-from oni_shared.config.source import SourceConfig
+from oni_producer.pipeline import StagedSource
+from oni_shared.config import Config
 from oni_shared.record import Op
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
 from oni_tools.cli import main
 from tests.support.capture import SourceTable
 from tests.support.fixtures import on
+from tests.support.records import events_in
 
 RULES = """
 - name: staff
@@ -58,14 +57,6 @@ def test_a_target_follows_the_transformed_rows(direct, mode, key):
     assert "99998888" not in records
 
 
-@on("sqlite")
-def test_a_source_without_transforms_is_not_wrapped(direct):
-    direct.capture.table("staff", COLUMNS)
-    direct.capture.save()
-    with closing(open_source(direct.config)) as source:
-        assert not isinstance(source, TransformedSource)
-
-
 def test_loads_and_incomplete_transactions_are_transformed_and_keep_the_rest():
     table = Table("o", "t", (Column("v", parse_type("integer")),))
     changes = [
@@ -79,15 +70,15 @@ def test_loads_and_incomplete_transactions_are_transformed_and_keep_the_rest():
         identity="i",
         encoding="utf-8",
         tables=[table],
-        read=lambda _: (t for t in [transaction]),
+        read=lambda _: (t for t in [[transaction]]),
     )
     rule = {"column": "v", "op": "redact", "rename": "w"}
-    entries = SourceConfig(tables=[{"name": "t", "transform": [rule]}]).tables
-    source = TransformedSource(inner, Transforms(entries))
+    config = Config(source={"tables": [{"name": "t", "transform": [rule]}]})
+    source = StagedSource(inner, config, None)
 
-    [event] = source.read(Position(1, 1))
+    [event] = events_in(source.read(Position(1, 1)))
     assert (event.status, event.load, event.is_logged) == (Completeness.NO_COMMIT, "g", False)
-    assert list(event.changes()) == [
+    assert list(event.changes) == [
         Change(Op.LOAD_BEGIN, source.tables[0], 0, None, None, {"group": "g"}),
         Change(Op.READ, source.tables[0], 0, None, {"w": None}, {"n": 1}),
     ]

@@ -13,7 +13,7 @@ from oni_producer import preflight
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.outputs.archives.settings import archive_folders, uses_kafka
 from oni_producer.outputs.kafka.topics import missing_topics
-from oni_producer.sources import open_source
+from oni_producer.pipeline import open_source
 from oni_producer.sources.dbexport.tables import has_server
 from oni_producer.stages.transforms import Transforms
 from oni_shared.config import Config, load_config

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from oni_shared.record import Row
+from oni_shared.core.image import Row
 from oni_shared.schema import Column, Table
 from oni_shared.types import ColumnType, Kind, parse_type
 

@@ -123,7 +123,7 @@ class ScratchReplicas:
         found: dict[str, Reasons] = defaultdict(lambda: defaultdict(list))
         store = letters.LetterStore(target, self.group)
         for letter in store.read() if store.ledger.exists() else ():
-            body = letters.entry_of(letter).body
+            body = letters.entry_of(letter).body()
             row = orjson.loads(body["after"] or body["before"] or "")
             found[body["table"]][row["n"] // ROWS_PER_VALUE].append(letter["error_text"] or "")
         return found

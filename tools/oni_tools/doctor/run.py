@@ -8,6 +8,7 @@ import click
 from oni_producer.outputs.archives.settings import uses_kafka
 from oni_shared.config import load_config
 from oni_shared.config.target import DATABASE_MODES
+from oni_shared.core import CORE_STATE, IS_COMPILED
 from oni_shared.errors import ConfigError
 from oni_tools.doctor import checks
 from oni_tools.doctor.checks import Findings, load_parts
@@ -19,6 +20,10 @@ def run_doctor(path: Path, with_round_trip: bool, verbose: bool = False) -> bool
     if not verbose:
         logging.getLogger("oni_producer").setLevel(logging.WARNING)
     findings = Findings()
+    remedy = " It runs far slower so. Install a C compiler and Python's headers, then oni again."
+    findings.note(
+        "ok" if IS_COMPILED else "warn", "core", f"It is {CORE_STATE}.{remedy * (not IS_COMPILED)}"
+    )
     with findings.checking("config"):
         load_config(path)
         findings.note("ok", "config", f"{path} is valid.")

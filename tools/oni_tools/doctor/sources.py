@@ -9,10 +9,10 @@ from typing import Any
 from oni_producer.informix.database import SourceDatabase
 from oni_shared.config import Config
 from oni_shared.config.source import TableConfig
+from oni_shared.core.sqltext import literal
 from oni_shared.errors import OniError
 from oni_shared.informix.connection import Connection, InformixError, Login, connect
 from oni_shared.schema import Table
-from oni_shared.sqltext import literal_writer
 from oni_shared.types import ColumnType, Family
 from oni_tools.demo.capture import CaptureWriter
 from oni_tools.doctor.extremes import TrialChange
@@ -121,4 +121,4 @@ def _value(type_: ColumnType, value: Any) -> tuple[str, list[Any]]:
         return f"MDY({day.month}, {day.day}, {day.year})", []
     if type_.family in (Family.TEXT, Family.FLOAT):
         return "?", [value]
-    return literal_writer(type_)(value), []
+    return literal(value, type_), []

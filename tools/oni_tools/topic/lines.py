@@ -6,10 +6,10 @@ from typing import Any
 
 import orjson
 
+from oni_shared.core.sqltext import StatementWriter
 from oni_shared.record import Op, json_text
 from oni_shared.schema import Table
 from oni_shared.sql.tokens import SqlError
-from oni_shared.sqltext import StatementWriter
 from oni_sinks.dialects import dialect_named
 from oni_sinks.reading.merge import Entry
 from oni_sinks.rewrite.script import Translator
@@ -18,7 +18,7 @@ _STATEMENTS = (Op.INSERT, Op.UPDATE, Op.DELETE, Op.TRUNCATE, Op.READ)
 
 
 def json_lines(entry: Entry) -> Iterator[str]:
-    fields: dict[str, Any] = {**entry.header._asdict(), **entry.body}
+    fields: dict[str, Any] = {**entry.header._asdict(), **entry.body()}
     for name in ("before", "after", "detail"):
         fields[name] = _parsed(fields[name])
     del fields["schema"], fields["sql"]
@@ -38,7 +38,7 @@ class SqlLines:
         self._tables: dict[str, tuple[str, StatementWriter, Translator | None]] = {}
 
     def __call__(self, entry: Entry) -> Iterator[str]:
-        header, body = entry.header, entry.body
+        header, body = entry.header, entry.body()
         if header.seq != self._seq:
             self._seq = header.seq
             yield _heading(entry)
@@ -53,8 +53,7 @@ class SqlLines:
             yield " ".join(filter(None, ("--", body["op"], name.strip("."), body["detail"])))
             return
         _, writer, translator = self._tables[name]
-        images = _parsed(body["before"]), _parsed(body["after"])
-        sql = f"{writer.statement(Op(body['op']), *images)};"
+        sql = f"{writer.statement(entry.op, entry.before, entry.after)};"
         try:
             yield "".join(translator.translate(sql)) if translator else sql
         except SqlError as error:

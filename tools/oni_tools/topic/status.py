@@ -14,7 +14,7 @@ from oni_shared.errors import OniError
 from oni_sinks.checks import topic_problem
 from oni_sinks.health import Health
 from oni_sinks.reading.admin import Admin
-from oni_sinks.reading.merge import read_mark
+from oni_sinks.reading.merge import mark_of, read_record
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.watch import Watch
 from oni_tools.published import Published, read_published
@@ -76,7 +76,9 @@ class _Backlog(Probe):
             return records, False, oldest
         with self._reading(partition, start) as messages:
             for count, message in enumerate(messages, 1):
-                if message.key() is not None or not read_mark(self._decoder, message.value()):
+                if message.key() is not None or not mark_of(
+                    read_record(self._decoder, message.value())
+                ):
                     records += 1
                     oldest = oldest or message.timestamp()[1] / 1000
                 if count >= MOST_COUNTED and (reached := (message.offset() or 0) + 1) < high:

@@ -11,13 +11,12 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from oni_producer.model.selection import table_matches
 from oni_producer.outputs.kafka.topics import client_name
 from oni_shared.config import Config
-from oni_shared.envelope import Decoder
 from oni_shared.errors import OniError
 from oni_shared.kafka import consumer_settings, error_of
 from oni_shared.schema import Table
 from oni_sinks.checks import topic_problem
 from oni_sinks.reading.align import align
-from oni_sinks.reading.merge import Entry, Merger, ResumePoint, read_mark
+from oni_sinks.reading.merge import Entry, Merger, ResumePoint
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.reset import earliest_cut
 from oni_tools.published import read_published
@@ -25,7 +24,6 @@ from oni_tools.published import read_published
 log = logging.getLogger(__name__)
 
 _PAUSE_BYTES = 8 * 2**20
-_DECODER = Decoder()
 
 
 def changes(
@@ -54,7 +52,7 @@ def changes(
         paused: set[int] = set()
         while True:
             waited = time.monotonic()
-            while not _fetch(consumer, merger, count):
+            while not _fetch(consumer, merger):
                 if until_caught_up and time.monotonic() - waited > kafka.flush_timeout_ms / 1000:
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
             while segment := merger.next_segment():
@@ -66,9 +64,9 @@ def changes(
 
 def _is_wanted(entry: Entry, patterns: Sequence[str]) -> bool:
     """A gap concerns every table."""
-    if not (patterns and entry.body["table"]):
+    if not (patterns and entry.table):
         return True
-    table = Table(entry.body["owner"], entry.body["table"], ())
+    table = Table(entry.owner, entry.table, ())
     return any(table_matches(pattern, table) for pattern in patterns)
 
 
@@ -86,17 +84,13 @@ def _warn_of_unmatched(config: Config, patterns: Sequence[str]) -> None:
             log.warning("--table %r matches no table of the topic so far.%s", pattern, hint)
 
 
-def _fetch(consumer: Consumer, merger: Merger, partitions: int) -> bool:
+def _fetch(consumer: Consumer, merger: Merger) -> bool:
     messages = consumer.consume(1000, 0.1)
-    for message in messages:
-        if (error := message.error()) is None:
-            partition, value = message.partition() or 0, message.value()
-            merger.add(partition, message.offset() or 0, message.key(), value)
-            found = read_mark(_DECODER, value) if message.key() is None else None
-            if found and found[2].partitions > partitions:
-                raise OniError("Partitions were added to the topic. Start oni tail again.")
-        elif error.code() != KafkaError._PARTITION_EOF:
-            raise KafkaException(error)
+    for message in merger.add_all(messages):
+        if message.error().code() != KafkaError._PARTITION_EOF:
+            raise KafkaException(message.error())
+    if merger.is_outgrown:
+        raise OniError("Partitions were added to the topic. Start oni tail again.")
     return bool(messages)
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from oni_producer.load.rows import NotNowError
 from oni_producer.stages.transforms import TableTransform
+from oni_shared.core.image import Row
 from oni_shared.errors import OniError
-from oni_shared.record import Row
 from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.layout import ForeignKeys
 from oni_sinks.drivers import catalog

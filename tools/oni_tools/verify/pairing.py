@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from oni_producer.stages.transforms import TableTransform
+from oni_shared.core.image import AnyRow, Row, as_row
 from oni_shared.errors import OniError
-from oni_shared.record import Row
 from oni_shared.schema import Table
 from oni_sinks.dialects.layout import Layout
 from oni_sinks.drivers.base import Target
@@ -54,10 +54,10 @@ class Pairing:
         self.finds_by_key = bool(self._key) and transform.rules.keys().isdisjoint(self.source.key)
         """A target's key tells which row of the source to read."""
 
-    def of_source(self, images: Iterable[Row]) -> Iterator[Spelled]:
+    def of_source(self, images: Iterable[AnyRow]) -> Iterator[Spelled]:
         """Untransformed images go no further than this."""
         is_transformed = self.table is not self.source
-        for image in images:
+        for image in map(as_row, images):
             row = self._as_stored(self._transform.row(image) if is_transformed else image)
             yield self._spelled([row[name] for name in self._names])
 
@@ -84,9 +84,8 @@ class Pairing:
         for name, spell in self._spellers.items():
             if (value := row.get(name)) is not None:
                 row[name] = spell(value)
-        if self._policy.is_needed:
-            # What the sink would refuse stays as it is, and so differs.
-            self._policy.mend(self.replica, row, is_new=False)
+        # What the sink would refuse stays as it is, and so differs.
+        self._policy.mend(self.replica, row, is_new=False)
         return row
 
     def _spelled(self, values: list[Any]) -> Spelled:

@@ -11,19 +11,19 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import Any
 
-import orjson
 from confluent_kafka import KafkaException
 
 from oni_producer.outputs.kafka.checkpoint import Checkpoint as Published
 from oni_producer.outputs.kafka.checkpoint import CheckpointLog
 from oni_producer.outputs.kafka.reader import CommittedReader
-from oni_shared.envelope import Decoder, ForeignMessageError
+from oni_shared.core.avro import Record
+from oni_shared.core.envelope import Decoder
 from oni_shared.kafka import error_of
-from oni_shared.record import Body, Op
+from oni_shared.record import Op
 from oni_sinks.drivers.base import Target
 from oni_sinks.reading.admin import Admin
-from oni_sinks.reading.merge import ResumePoint, read_mark
-from oni_sinks.reading.parts import PartJoiner
+from oni_sinks.reading.merge import ResumePoint, mark_of, read_record
+from oni_sinks.reading.parts import joined
 from oni_sinks.reading.probe import Probe
 from oni_sinks.replay import progress
 from oni_sinks.state.checkpoint import Checkpoint, place_of
@@ -208,7 +208,7 @@ class Window:
         self._pairing = pairing
         self._spill = spill
         self._marks = {p: place.mark for p, place in start.items()}
-        self._parts = {p: PartJoiner() for p in start}
+        self._parts: dict[int, list[Record]] = {}
         self._decoder = Decoder()
 
     def reaches_mark(self, probe: Probe) -> bool:
@@ -230,23 +230,22 @@ class Window:
         own = self._pairing.table.full_name.encode()
         for message in self._reader.read_to(ends):
             partition = message.partition() or 0
-            if message.key() is None:
-                if found := read_mark(self._decoder, message.value()):
-                    self._marks[partition] = found[2].number
-            elif message.key() == own:
-                try:
-                    header, body = self._decoder.decode(message.value())
-                except ForeignMessageError:
-                    continue
-                if self._parts[partition].take(header.seq, body):
-                    self._note(body)
+            if message.key() not in (None, own):
+                continue
+            record = read_record(self._decoder, message.value())
+            if mark := mark_of(record):
+                self._marks[partition] = mark.number
+            elif record and message.key() == own:
+                self._parts.setdefault(partition, []).append(record)
+                if record.op != Op.PART:
+                    self._note(*joined(self._parts.pop(partition)))
 
-    def _note(self, body: Body) -> None:
-        if body["op"] not in _OF_ROWS:
-            self.moves_all |= body["op"] != Op.LOAD_END
+    def _note(self, record: Record) -> None:
+        if record.op not in _OF_ROWS:
+            self.moves_all |= record.op != Op.LOAD_END
             return
         try:
-            for image in map(orjson.loads, filter(None, (body["before"], body["after"]))):
+            for image in (i.row() for i in (record.before, record.after) if i is not None):
                 key = {name: image[name] for name in self._pairing.table.key}
                 self._spill.note_moving(self._pairing.identity_of(image), key)
         except (KeyError, ValueError, ArithmeticError):

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from oni_shared.record import Row
+from oni_shared.core.cells import Values
+from oni_shared.core.image import Row
 from oni_shared.types import LARGE_OBJECTS, MOMENTS, Family, Kind, Unit
 from oni_sinks.dialects.base import Dialect
 from oni_sinks.dialects.informix_values import InformixStorage
 from oni_sinks.dialects.layout import TargetColumn
-from oni_sinks.drivers.base import Target, Values
+from oni_sinks.drivers.base import Target
 from oni_sinks.drivers.informix import InformixTarget
 from oni_sinks.writing.replica import Replica
 from oni_tools.verify.values import target_speller

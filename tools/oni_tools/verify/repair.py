@@ -172,7 +172,7 @@ class Repairer:
         marks, history = {}, History(self._target, self._pipeline.group)
         for listed in store.listed(source_table=self._pairing.table.full_name) if repaired else ():
             id_ = LetterId.of(listed)
-            body = history.update(id_.stream_id, entry_of(store.read(**id_._asdict())[0])).body
+            body = history.update(id_.stream_id, entry_of(store.read(**id_._asdict())[0])).body()
             images = {Superseded.OLD: body["before"], Superseded.NEW: body["after"]}
             mark = Superseded.NEITHER if any(images.values()) else Superseded.BOTH
             for side, image in images.items():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import orjson
 
-from oni_shared.record import Row
+from oni_shared.core.image import Row
 from oni_tools.verify.pairing import Spelled
 
 _SOURCE, _TARGET = 1, -1

@@ -50,7 +50,7 @@ class SqlDocument:
             f"-- Committed:  {_time(transaction.committed, _PLAIN) or _UNKNOWN}\n"
             f"-- Begin LSN:  {transaction.begin_lsn:x}\n"
             f"-- Commit LSN: {transaction.commit_lsn:x}\n"
-            f"-- Records:    {transaction.count}\n"
+            f"-- Records:    {len(transaction.changes)}\n"
             "\nBEGIN WORK;\n\n"
         )
 

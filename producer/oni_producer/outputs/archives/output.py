@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from oni_producer.model.events import Completeness, Progress, Transaction
+from oni_producer.model.events import Batch, Completeness, Event, Flush, Progress, Transaction
 from oni_producer.model.moves import carried_over
 from oni_producer.model.position import Position
 from oni_producer.model.source import Source
@@ -25,7 +25,7 @@ from oni_producer.outputs.archives.staging import Stager
 from oni_producer.outputs.archives.state import State, StateFiles
 from oni_shared.archive_journal import Entry, Moved, Written
 from oni_shared.config import Config
-from oni_shared.errors import DataError, OniError
+from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.record import Op
 from oni_shared.sql.tokens import Cursor, split_statements, tokenize
@@ -87,18 +87,24 @@ class ArchiveOutput:
         log.info("Archiving commits after LSN %#x.", self._reached.position.commit_lsn)
         return self._reached.position
 
-    def write(self, event: Transaction | Progress) -> None:
+    def write(self, batch: Batch) -> None:
+        for event in batch:
+            self._take(event)
+
+    def _take(self, event: Event) -> None:
         if isinstance(event, Progress):
             self._advance(event.position)
-        else:
+        elif isinstance(event, Transaction):
             if event.status is not Completeness.COMPLETE:
                 self._add_incomplete(event)
             elif not event.is_logged:
                 self._add_ddl(event)
             elif event.commit_lsn > self._state.position.commit_lsn:
                 self._add(event)
-            self._advance(event.after)
-        waits = isinstance(event, Progress) and event.idle and self._batch
+            # An open one is salvaged at a stop, when the source may have read further than we.
+            if event.status in (Completeness.COMPLETE, Completeness.NO_BEGIN):
+                self._advance(event.after)
+        waits = isinstance(event, Flush) and self._batch
         if waits or len(self._batch) >= _BATCH_TRANSACTIONS or time.monotonic() >= self._due:
             self.flush()
 
@@ -194,22 +200,18 @@ class ArchiveOutput:
         seen_until = transaction.commit_lsn or transaction.before.commit_lsn + 1
         if seen_until <= state.position.commit_lsn:
             return
-        try:
-            first = next(transaction.changes())
-            key = first.lsn, f"{transaction.status} {transaction.count}"
-            if key not in state.incomplete:
-                self._add(transaction)
-                self._reached = replace(self._state, incomplete=(*state.incomplete, key))
-        except DataError as error:
-            if transaction.commit_lsn:
-                raise
-            # It may yet roll back.
-            log.warning("Open transaction %d gets no archive. %s", transaction.txid, error)
+        key = (
+            next(iter(transaction.changes)).lsn,
+            f"{transaction.status} {len(transaction.changes)}",
+        )
+        if key not in state.incomplete:
+            self._add(transaction)
+            self._reached = replace(self._state, incomplete=(*state.incomplete, key))
 
     def _add_ddl(self, transaction: Transaction) -> None:
         changes = [
             change._replace(detail={"sql": "".join(token.text for token in tokens).strip()})
-            for change in transaction.changes()
+            for change in transaction.changes
             if change.op is Op.DDL and change.detail
             for tokens in split_statements(tokenize(change.detail["sql"]))
             if not Cursor(tokens).done
@@ -221,7 +223,7 @@ class ArchiveOutput:
         if key in self._ddl_to_come_again:
             self._ddl_to_come_again.remove(key)
             return
-        self._add(replace(transaction, count=len(changes), changes=changes.__iter__))
+        self._add(replace(transaction, changes=changes))
         self._reached = replace(self._state, ddl=(*self._state.ddl, key))
 
     def _commit(self, state: State, files: list[Path], entries: list[Written]) -> None:

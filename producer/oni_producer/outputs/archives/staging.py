@@ -18,10 +18,10 @@ from oni_producer.outputs.archives.formats import (
 from oni_shared.archive_journal import Written
 from oni_shared.archive_schemas import ArchivedTable
 from oni_shared.config.target import TargetConfig
+from oni_shared.core.sqltext import StatementWriter
 from oni_shared.errors import DataError
 from oni_shared.record import Op
 from oni_shared.schema import Table
-from oni_shared.sqltext import StatementWriter
 from oni_shared.text_files import blocks_of, is_plainly_utf8
 
 
@@ -64,7 +64,7 @@ class Stager:
                 path.unlink(missing_ok=True)
             raise
         return paths, Written(
-            stem, transaction.commit_lsn, transaction.count, returns, is_like_utf8
+            stem, transaction.commit_lsn, len(transaction.changes), returns, is_like_utf8
         )
 
     def _is_like_utf8(self, paths: list[Path]) -> bool:
@@ -99,7 +99,7 @@ class Stager:
         return returns
 
     def _records(self, transaction: Transaction) -> Iterator[Record]:
-        for op, table, lsn, before, after, detail in transaction.changes():
+        for op, table, lsn, before, after, detail in transaction.changes:
             if op is Op.DDL:
                 assert detail is not None
                 sql: str | None = detail["sql"].rstrip("; \n")

@@ -1,7 +1,7 @@
 """Turns events into frames of JSON and back, a bounded piece at a time."""
 
-from collections.abc import Iterator
-from dataclasses import fields, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from hashlib import blake2b
 from typing import Any
@@ -9,19 +9,35 @@ from typing import Any
 import orjson
 from pydantic import TypeAdapter
 
-from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.events import Change, Completeness, Progress, Transaction
 from oni_producer.model.position import CatalogNotes, Position
 from oni_producer.outputs.buffer.frames import BEGIN, CHANGES, END, PROGRESS, Read, frame, frames
+from oni_shared.core.image import Image
 from oni_shared.record import Op
 from oni_shared.schema import Table
 
 _CHANGES_BYTES = 2**16
 _POSITION = TypeAdapter(Position)
-_TRANSACTION = TypeAdapter(Transaction)
 _NOTES = TypeAdapter(CatalogNotes)
 _PLAIN_FIELDS = [
     field.name for field in fields(Transaction) if field.name not in ("changes", "before", "after")
 ]
+
+
+@dataclass(frozen=True)
+class _Stored:
+    count: int
+    read: Callable[[], Iterator[Change]]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Change]:
+        return self.read()
+
+
+def _json_of(image: Image) -> orjson.Fragment:
+    return orjson.Fragment(image.text)
 
 
 class Codec:
@@ -46,11 +62,12 @@ class Codec:
             yield frame(PROGRESS, orjson.dumps([self._stored(event.position), event.source_time]))
             return
         plain = {name: getattr(event, name) for name in _PLAIN_FIELDS}
+        plain["count"] = len(event.changes)
         positions = self._stored(event.before), self._stored(event.after)
         yield frame(BEGIN, orjson.dumps([plain, *positions]))
         lines = bytearray()
-        for op, table, *rest in event.changes():
-            lines += orjson.dumps([op, self._digest(table), *rest]) + b"\n"
+        for op, table, *rest in event.changes:
+            lines += orjson.dumps([op, self._digest(table), *rest], _json_of) + b"\n"
             if len(lines) >= _CHANGES_BYTES:
                 yield frame(CHANGES, bytes(lines))
                 lines.clear()
@@ -62,14 +79,15 @@ class Codec:
         for kind, payload, end in frames(read, start, stop):
             if kind == PROGRESS:
                 position, source_time = orjson.loads(payload)
-                yield Progress(self._position(position), source_time, idle=False)
+                yield Progress(self._position(position), source_time)
             elif kind == BEGIN:
                 begin, start = payload, end
             elif kind == END:
                 plain, before, after = orjson.loads(begin)
-                plain["changes"] = partial(self._changes, read, start, end)
+                changes = _Stored(plain.pop("count"), partial(self._changes, read, start, end))
+                plain["status"] = Completeness(plain["status"])
                 plain["before"], plain["after"] = self._position(before), self._position(after)
-                yield _TRANSACTION.validate_python(plain)
+                yield Transaction(changes=changes, **plain)
 
     def _changes(self, read: Read, start: int, stop: int) -> Iterator[Change]:
         for kind, payload, _ in frames(read, start, stop):

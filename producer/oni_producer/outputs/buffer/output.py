@@ -9,12 +9,10 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from enum import StrEnum
 from threading import Event
 from typing import Protocol
 
-from oni_producer.model.events import Progress, Transaction
+from oni_producer.model.events import Batch, Flush, Progress, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.source import OutputInterruptedError, Source
 from oni_producer.outputs.base import Output
@@ -25,6 +23,7 @@ from oni_producer.outputs.buffer.probe import Probe
 from oni_producer.outputs.buffer.published import DoesNotFollowError, Point, PublishedFilter
 from oni_producer.outputs.kafka.checkpoint import Checkpoint
 from oni_producer.outputs.kafka.output import KafkaOutput
+from oni_producer.watching.stats import BufferState, BufferStatus
 from oni_shared.config import Config
 from oni_shared.failpoints import failpoint
 
@@ -32,20 +31,6 @@ log = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 0.1
 _LAST_PROBE_SECONDS = 4.0
-
-
-class State(StrEnum):
-    ONLINE = "ONLINE"
-    BUFFERING = "BUFFERING"
-    DRAINING = "DRAINING"
-    SUSPENDED = "SUSPENDED"
-
-
-@dataclass(frozen=True)
-class BufferStatus:
-    state: State
-    memory_bytes: int
-    disk_bytes: int
 
 
 class Target(Output, Protocol):
@@ -94,7 +79,7 @@ class BufferedOutput:
         self._halt = _Halt(stop)
         self._target = target(self._halt)
         self._must_connect = moves
-        self._state = State.ONLINE
+        self._state = BufferState.ONLINE
         self._has_stopped = False
         self._probe: Probe | None = None
         self._backlog: Backlog | None = None
@@ -133,12 +118,15 @@ class BufferedOutput:
                 self._drain()
         return (self._backlog.end if self._backlog else self._target.checkpoint).position
 
-    def write(self, event: Transaction | Progress) -> None:
-        if self._has_stopped:
-            return
-        if self._backlog is None:
-            self._target.write(event)
-            return
+    def write(self, batch: Batch) -> None:
+        for place, event in enumerate(batch):
+            if self._backlog is None:
+                self._target.write(batch[place:])
+                break
+            if not isinstance(event, Flush):
+                self._hold(event)
+
+    def _hold(self, event: Transaction | Progress) -> None:
         retry_at = 0.0
         while not self._has_stopped:
             if self._has_connected(_WAIT_SECONDS if retry_at else 0) and (
@@ -148,7 +136,7 @@ class BufferedOutput:
                 return
             if self._backlog is None:
                 raise OutputInterruptedError("The buffer does not follow on from the checkpoint")
-            if self._state is not State.SUSPENDED or time.monotonic() >= retry_at:
+            if self._state is not BufferState.SUSPENDED or time.monotonic() >= retry_at:
                 try:
                     self._backlog.add(event)
                 except FullError as error:
@@ -156,9 +144,9 @@ class BufferedOutput:
                     pause = self._settings.target_check_seconds if error.may_clear else float("inf")
                     retry_at = time.monotonic() + pause
                 else:
-                    if self._state is State.SUSPENDED:
+                    if self._state is BufferState.SUSPENDED:
                         log.info("BUFFERING again: the disk has room.")
-                        self._state = State.BUFFERING
+                        self._state = BufferState.BUFFERING
                     return
             if self._stop.is_set():
                 self._shut_down()
@@ -206,13 +194,13 @@ class BufferedOutput:
         self._start_probing()
 
     def _start_probing(self) -> None:
-        self._state = State.BUFFERING
+        self._state = BufferState.BUFFERING
         seconds = self._settings.target_check_seconds
         self._probe = Probe(lambda: self._target.connect(resumes=True), seconds)
 
     def _suspend(self, cause: FullError) -> None:
-        if self._state is not State.SUSPENDED:
-            self._state = State.SUSPENDED
+        if self._state is not BufferState.SUSPENDED:
+            self._state = BufferState.SUSPENDED
             log.critical(
                 "SUSPENDED: the memory buffer is full, and %s. Capture waits for Kafka or for "
                 "disk space. Keep the source's log from being overwritten until then.",
@@ -224,14 +212,14 @@ class BufferedOutput:
         self._probe, backlog = None, self._backlog
         if backlog is None:
             return None
-        self._state = State.DRAINING
+        self._state = BufferState.DRAINING
         log.info("DRAINING %d buffered transaction(s).", backlog.end.seq - backlog.start.seq)
         unpublished: PublishedFilter | None
         try:
             unpublished = PublishedFilter(self._target.checkpoint, backlog.start)
             for events in backlog.stretches():
                 for event in filter(unpublished.admits, events):
-                    self._target.write(event)
+                    self._target.write([event])
                     # The target may have left that transaction unfinished.
                     if self._halt.is_set():
                         self._target.flush()
@@ -251,14 +239,14 @@ class BufferedOutput:
             )
             if self._folder is not None:
                 self._folder.set_aside()
-        self._backlog, self._state = None, State.ONLINE
+        self._backlog, self._state = None, BufferState.ONLINE
         log.info("ONLINE: the buffer is empty.")
         return unpublished
 
     def _go_on_with(self, event: Transaction | Progress, unpublished: PublishedFilter) -> None:
         with suppress(DoesNotFollowError):
             if unpublished.admits(event):
-                self._target.write(event)
+                self._target.write([event])
                 return
         raise OutputInterruptedError("Kafka has more than was buffered")
 

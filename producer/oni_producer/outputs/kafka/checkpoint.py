@@ -8,11 +8,12 @@ import orjson
 from confluent_kafka import Message
 from pydantic import TypeAdapter
 
-from oni_producer.model.position import Position
+from oni_producer.model.position import CatalogNotes, Position
 from oni_shared.errors import OniError, check_version
 
-VERSION = 1
+VERSION = 2
 POSITION_KEY = b"position"
+_NOTES_KEY = b"notes"
 _TABLE_PREFIX = b"table:"
 _SHAPE_PREFIX = b"shape:"
 
@@ -57,34 +58,52 @@ class TableEntry:
 
 @dataclass(frozen=True)
 class ShapeEntry:
-    """One of the shapes in a position's notes, which are too large to write every time."""
+    """One of the shapes in a position's notes."""
 
     table: str
     columns: str
 
 
+@dataclass(frozen=True)
+class NotesEntry:
+    """A position's notes without their shapes. Both are too large to write every time."""
+
+    notes: CatalogNotes | None
+
+
+Entry = Checkpoint | TableEntry | ShapeEntry | NotesEntry
+
 _SHAPE_ENTRY = TypeAdapter(ShapeEntry)
+_NOTES_ENTRY = TypeAdapter(NotesEntry)
 _CHECKPOINT = TypeAdapter(Checkpoint)
 _TABLE_ENTRY = TypeAdapter(TableEntry)
 
 
-def keyed(entry: Checkpoint | TableEntry | ShapeEntry) -> tuple[bytes, bytes]:
+def keyed(entry: Entry) -> tuple[bytes, bytes]:
     """The Kafka key and value that store the entry."""
     if isinstance(entry, TableEntry):
         key = _TABLE_PREFIX + entry.full_name.encode()
     elif isinstance(entry, ShapeEntry):
         key = _SHAPE_PREFIX + entry.table.encode()
+    elif isinstance(entry, NotesEntry):
+        key = _NOTES_KEY
     else:
-        key, entry = POSITION_KEY, _with_shapes(entry, {})
+        key, entry = POSITION_KEY, _with_notes(entry, None)
     return key, orjson.dumps({"version": VERSION, **vars(entry)})
 
 
-def _with_shapes(checkpoint: Checkpoint, shapes: dict[str, str]) -> Checkpoint:
-    position = checkpoint.position
-    if (notes := position.notes) is None:
-        return checkpoint
-    shapes = {n: shape for n, shape in shapes.items() if n in notes.tables or n in notes.released}
-    return replace(checkpoint, position=replace(position, notes=replace(notes, shapes=shapes)))
+def notes_entries(notes: CatalogNotes | None, stored: CatalogNotes | None) -> list[Entry]:
+    """What must be written for these notes to replace the stored ones."""
+    if notes is stored or notes == stored:
+        return []
+    known = stored.shapes if stored else {}
+    shapes = notes.shapes.items() if notes else ()
+    changed = (ShapeEntry(name, shape) for name, shape in shapes if known.get(name) != shape)
+    return [*changed, NotesEntry(notes and replace(notes, shapes={}))]
+
+
+def _with_notes(checkpoint: Checkpoint, notes: CatalogNotes | None) -> Checkpoint:
+    return replace(checkpoint, position=replace(checkpoint.position, notes=notes))
 
 
 class CheckpointLog:
@@ -102,27 +121,34 @@ class CheckpointLog:
                 self._latest[key] = message
 
     def state(self) -> tuple[Checkpoint | None, dict[str, TableEntry]]:
-        checkpoint, tables, shapes = None, {}, {}
+        checkpoint, notes, tables, shapes = None, None, {}, {}
         for key, message in self._latest.items():
             if key == POSITION_KEY:
                 checkpoint = _parse(_CHECKPOINT, message)
+            elif key == _NOTES_KEY:
+                notes = _parse(_NOTES_ENTRY, message).notes
             elif key.startswith(_SHAPE_PREFIX):
                 shape = _parse(_SHAPE_ENTRY, message)
                 shapes[shape.table] = shape.columns
             else:
                 entry = _parse(_TABLE_ENTRY, message)
                 tables[entry.full_name] = entry
-        return checkpoint and _with_shapes(checkpoint, shapes), tables
+        # Version 1 has them in the position.
+        if checkpoint and (notes := checkpoint.position.notes or notes):
+            noted = {n: s for n, s in shapes.items() if n in notes.tables or n in notes.released}
+            checkpoint = _with_notes(checkpoint, replace(notes, shapes=noted))
+        return checkpoint, tables
 
 
 def _parse(adapter: TypeAdapter[_Entry], message: Message) -> _Entry:
     key = message.key() or b""
     where = f"Offset {message.offset()} of {message.topic()}"
-    ours = key == POSITION_KEY or key.startswith((_TABLE_PREFIX, _SHAPE_PREFIX))
+    ours = key in (POSITION_KEY, _NOTES_KEY) or key.startswith((_TABLE_PREFIX, _SHAPE_PREFIX))
     try:
         fields = orjson.loads(message.value() or b"")
         if ours:
-            check_version(fields["version"], VERSION, f"{where} is a checkpoint")
+            if fields["version"] != 1:
+                check_version(fields["version"], VERSION, f"{where} is a checkpoint")
             return adapter.validate_python(fields)
     except (ValueError, KeyError, TypeError):
         pass

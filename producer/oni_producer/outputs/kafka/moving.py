@@ -12,7 +12,12 @@ from uuid import uuid4
 from confluent_kafka import KafkaException
 
 from oni_producer.model.source import OutputInterruptedError
-from oni_producer.outputs.kafka.checkpoint import Checkpoint, CheckpointLog, TableEntry
+from oni_producer.outputs.kafka.checkpoint import (
+    Checkpoint,
+    CheckpointLog,
+    TableEntry,
+    notes_entries,
+)
 from oni_producer.outputs.kafka.groups import groups_behind
 from oni_producer.outputs.kafka.placement import Placement
 from oni_producer.outputs.kafka.reader import CommittedReader
@@ -63,8 +68,9 @@ def _move(kafka: KafkaConfig) -> Moves:
             history.absorb(reader.read_to(topics.offsets(kafka.checkpoint_topic, 1, "latest")))
             stored, moves = _checked_plan(kafka, topics, history)
             moved = [replace(table, partition=partition) for table, partition in moves]
+            entries = [*moved, *notes_entries(stored.position.notes, None)]
             # Another writer's name stops a producer that still runs with the old groups.
-            writer.commit([], [], moved, replace(stored, writer=uuid4().hex), has_changes=False)
+            writer.commit([], [], entries, replace(stored, writer=uuid4().hex), has_changes=False)
     return moves
 
 

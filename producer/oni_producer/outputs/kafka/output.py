@@ -15,7 +15,7 @@ from uuid import uuid4
 
 from confluent_kafka import KafkaError, KafkaException
 
-from oni_producer.model.events import Progress, Transaction
+from oni_producer.model.events import Batch
 from oni_producer.model.handover import handed_over, may_continue
 from oni_producer.model.position import Position
 from oni_producer.model.source import OutputInterruptedError, Source
@@ -103,10 +103,10 @@ class KafkaOutput:
                 )
             log.debug("%s. Trying again.", failure)
 
-    def write(self, event: Transaction | Progress) -> None:
+    def write(self, batch: Batch) -> None:
         assert self._publisher is not None
         try:
-            self._publisher.write(event)
+            self._publisher.write(batch)
         except KafkaException as exception:
             raise _classified(exception) from None
 

@@ -13,13 +13,14 @@ from operator import itemgetter
 from threading import Event
 from typing import Any
 
-from oni_producer.model.events import Progress, Transaction
-from oni_producer.outputs.kafka.checkpoint import Checkpoint, ShapeEntry, TableEntry
-from oni_producer.outputs.kafka.records import BATCH_BYTES, Batch, Outgoing, RecordEncoder
+from oni_producer.model.events import Batch, Flush, Transaction
+from oni_producer.model.position import CatalogNotes
+from oni_producer.outputs.kafka.checkpoint import Checkpoint, TableEntry, notes_entries
+from oni_producer.outputs.kafka.records import BATCH_BYTES, Messages, Outgoing, RecordEncoder
 from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
-from oni_shared.record import Mark, Op, control_body
+from oni_shared.record import Mark, Op
 
 
 class Publisher:
@@ -37,12 +38,15 @@ class Publisher:
         self._records = records
         self._tables = tables
         self._stop = stop
-        self._shapes: dict[str, str] = {}
+        self._has_stopped = False
+        """Within a transaction, whose first half nothing may follow."""
+        self._notes: CatalogNotes | None = None
+        """As this connection has stored them."""
         self._sealed = checkpoint
         self._reached: dict[str, Any] = {}
         """The checkpoint's fields that have moved on since it was sealed."""
         self._seq = checkpoint.seq
-        self._batch = Batch()
+        self._messages = Messages()
         self._batch_due = self._mark_due = 0.0
         self._thread = ThreadPoolExecutor(1, "kafka-commit")
         self._in_flight: Future[None] = self._thread.submit(lambda: None)
@@ -52,29 +56,27 @@ class Publisher:
         if gap is not None:
             self._seq += 1
             self._sealed = replace(self._sealed, seq=self._seq, count=1, index=1)
-            value = self._records.control(self._sealed)(control_body(Op.GAP, 0, gap))
-            self._batch.messages += [(p, None, value) for p in range(len(self._sealed.since))]
+            value = self._records.control(self._sealed, Op.GAP, 0, gap)
+            self._messages.items += [(p, None, value) for p in range(len(self._sealed.since))]
         self._seal()
         self._in_flight.result()
 
-    def write(self, event: Transaction | Progress) -> None:
-        if isinstance(event, Transaction):
-            # A schema change stands alone between two marks, where sinks can commit.
-            alters = not event.is_logged and next(event.changes()).op is Op.DDL
-            if alters:
-                self._seal_any_records()
-            self._add(event)
-            if alters:
-                self._seal()
-        elif self._sealed.unfinished_lsn is None:
-            self._reached["position"] = event.position
-            if event.source_time is not None:
-                self._reached["source_time"] = event.source_time
-        idle = isinstance(event, Progress) and event.idle
-        if self._is_due(idle):
+    def write(self, batch: Batch) -> None:
+        for event in batch:
+            if self._has_stopped:
+                return
+            if isinstance(event, Transaction):
+                self._take(event)
+            elif isinstance(event, Flush):
+                if self._messages.items or self._is_due():
+                    self._seal()
+                self._in_flight.result()
+            elif self._sealed.unfinished_lsn is None:
+                self._reached["position"] = event.position
+                if event.source_time is not None:
+                    self._reached["source_time"] = event.source_time
+        if batch and not isinstance(batch[-1], Flush) and self._is_due():
             self._seal()
-        if idle:
-            self._in_flight.result()
 
     def flush(self) -> None:
         if self._reached:
@@ -84,26 +86,28 @@ class Publisher:
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _is_due(self, idle: bool) -> bool:
-        batch, now = self._batch, time.monotonic()
-        if not batch.messages:
-            return now >= self._mark_due
-        if idle or batch.changes >= self._kafka.batch_records or batch.size >= BATCH_BYTES:
-            return True
-        return now >= self._batch_due and self._in_flight.done()
+    def _is_due(self) -> bool:
+        if not self._messages.items:
+            return time.monotonic() >= self._mark_due
+        return time.monotonic() >= self._batch_due and self._in_flight.done()
 
-    def _add(self, transaction: Transaction) -> None:
+    def _take(self, transaction: Transaction) -> None:
         if self._sealed.unfinished_lsn is not None:
             self._check_is_unfinished(transaction)
             self._span(transaction, self._seq, self._sealed.index)
             return
-        if transaction.count > self._kafka.batch_records - self._batch.changes:
+        count, most = len(transaction.changes), self._kafka.batch_records
+        # A schema change stands alone between two marks, where sinks can commit.
+        alters = not transaction.is_logged and next(iter(transaction.changes)).op is Op.DDL
+        if alters or count > most - self._messages.changes:
             self._seal_any_records()
-        if transaction.count <= self._kafka.batch_records or not transaction.is_logged:
+        if count <= most or not transaction.is_logged:
             header = self._records.header(transaction, self._seq + 1, self._sealed)
-            chunk = self._records.chunk(header, transaction.changes(), 0, self._batch)
-            if chunk.changes == transaction.count:
-                self._append(chunk, transaction, header.seq, transaction.count)
+            chunk = self._records.chunk(header, iter(transaction.changes), 0, self._messages)
+            if chunk.changes == count:
+                self._append(chunk, transaction, header.seq, count)
+                if alters or self._messages.changes >= most or self._messages.size >= BATCH_BYTES:
+                    self._seal()
                 return
         self._seal_any_records()
         self._span(transaction, self._seq + 1, 0)
@@ -111,80 +115,78 @@ class Publisher:
     def _span(self, transaction: Transaction, seq: int, index: int) -> None:
         """Publish a long transaction from `index` on, in Kafka transactions of its own."""
         header = self._records.header(transaction, seq, self._sealed)
-        changes = islice(transaction.changes(), index, None)
-        while index < transaction.count and not self._stop.is_set():
-            chunk = self._records.chunk(header, changes, index, self._batch)
-            assert chunk.messages, "the source gave fewer changes than it counted"
+        changes = islice(transaction.changes, index, None)
+        while index < len(transaction.changes):
+            chunk = self._records.chunk(header, changes, index, self._messages)
             index += chunk.changes
             self._append(chunk, transaction, seq, index)
             self._seal()
+            if self._stop.is_set() and index < len(transaction.changes):
+                self._has_stopped = True
+                break
 
     def _check_is_unfinished(self, transaction: Transaction) -> None:
         state = self._sealed
-        if (transaction.commit_lsn, transaction.count) != (state.unfinished_lsn, state.count):
+        if (transaction.commit_lsn, len(transaction.changes)) != (
+            state.unfinished_lsn,
+            state.count,
+        ):
             raise OniError(
                 f"The transaction of {state.count} changes that commits at LSN "
                 f"{state.unfinished_lsn:#x} is partly published, but the source now gives one of "
-                f"{transaction.count} at LSN {transaction.commit_lsn:#x}. "
+                f"{len(transaction.changes)} at LSN {transaction.commit_lsn:#x}. "
                 "Put source.tables back as it was until that transaction is whole."
             )
 
-    def _append(self, chunk: Batch, transaction: Transaction, seq: int, index: int) -> None:
-        if not self._batch.messages:
+    def _append(self, chunk: Messages, transaction: Transaction, seq: int, index: int) -> None:
+        if not self._messages.items:
             self._batch_due = time.monotonic() + self._kafka.batch_ms / 1000
-        self._batch.extend(chunk)
+        self._messages.extend(chunk)
         self._seq = seq
-        whole = index == transaction.count
+        whole = index == len(transaction.changes)
         before = replace(transaction.before, is_in_transaction=True) if not whole else None
         reached = self._reached
         reached["position"] = before or transaction.after
-        reached["seq"], reached["count"], reached["index"] = seq, transaction.count, index
+        reached["seq"], reached["count"], reached["index"] = seq, len(transaction.changes), index
         reached["unfinished_lsn"] = None if whole else transaction.commit_lsn
         if transaction.is_logged:
             reached["source_time"] = transaction.committed
 
     def _seal_any_records(self) -> None:
-        if self._batch.messages:
+        if self._messages.items:
             self._seal()
 
     def _seal(self) -> None:
         """End the batch with its marks and checkpoint, and hand it to the committing thread."""
         # A failed commit raises here every time, so nothing can ever be published after it.
         self._in_flight.result()
-        batch, old = self._batch, self._sealed
+        batch, old = self._messages, self._sealed
         changes = batch.changes
         state = replace(old, mark=old.mark + 1, changes=old.changes + changes, **self._reached)
         self._in_flight = self._thread.submit(
             self._writer.commit,
-            batch.messages,
+            batch.items,
             self._marks(state, batch),
-            [*self._changed_tables(batch), *self._changed_shapes(state)],
+            [*self._changed_tables(batch), *notes_entries(state.position.notes, self._notes)],
             state,
             has_changes=changes > 0,
         )
-        self._sealed, self._reached, self._batch = state, {}, Batch()
+        self._notes = state.position.notes
+        self._sealed, self._reached, self._messages = state, {}, Messages()
         self._mark_due = time.monotonic() + self._kafka.mark_interval_ms / 1000
 
-    def _marks(self, state: Checkpoint, batch: Batch) -> list[Outgoing]:
-        encode = self._records.control(state)
-        records = Counter(map(itemgetter(0), batch.messages))
+    def _marks(self, state: Checkpoint, batch: Messages) -> list[Outgoing]:
+        records = Counter(map(itemgetter(0), batch.items))
         marks = (
             Mark(state.stream, state.mark, since, len(state.since), records[p], state.source_time)
             for p, since in enumerate(state.since)
         )
         return [
-            (partition, None, encode(control_body(Op.MARK, state.index, mark.to_json())))
+            (partition, None, self._records.control(state, Op.MARK, state.index, mark.to_json()))
             for partition, mark in enumerate(marks)
         ]
 
-    def _changed_shapes(self, state: Checkpoint) -> list[ShapeEntry]:
-        notes, stored = state.position.notes, self._shapes
-        if notes is None or notes.shapes is stored:
-            return []
-        self._shapes = notes.shapes
-        return [ShapeEntry(n, shape) for n, shape in notes.shapes.items() if stored.get(n) != shape]
-
-    def _changed_tables(self, batch: Batch) -> list[TableEntry]:
+    def _changed_tables(self, batch: Messages) -> list[TableEntry]:
         entries = {name: form.entry for name, form in batch.described.items()}
         changed = [entry for name, entry in entries.items() if self._tables.get(name) != entry]
         self._tables.update(entries)

@@ -1,24 +1,25 @@
 """Turns a source transaction into Kafka messages, a bounded chunk at a time."""
 
 import pwd
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
-from orjson import dumps, loads
+from orjson import loads
 
 from oni_producer.model.events import Change, Transaction
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, TableEntry
 from oni_producer.outputs.kafka.placement import Placement
-from oni_shared.avro import write_change, write_names
 from oni_shared.config.kafka import KafkaConfig
-from oni_shared.envelope import avro_opening, encoder
+from oni_shared.core.avro import Record
+from oni_shared.core.envelope import encoder
+from oni_shared.core.image import Image, image_of
+from oni_shared.core.sqltext import StatementWriter
 from oni_shared.errors import DataError
-from oni_shared.record import FORMAT_VERSION, Body, Header, Op, Row, json_text, lsn_text
+from oni_shared.record import FORMAT_VERSION, Header, Op, json_text, lsn_text
 from oni_shared.schema import Table
-from oni_shared.sqltext import StatementWriter
 
 BATCH_BYTES = 4 * 2**20
 # Kafka counts its own framing towards a message's size.
@@ -30,35 +31,36 @@ Outgoing = tuple[int, bytes | None, bytes]
 """A message's partition, key and value."""
 
 
-@dataclass(frozen=True, slots=True)
 class TableForm:
     """What all records of one table, in one shape, have in common."""
 
-    table: Table
-    partition: int
-    key: bytes
-    schema: str
-    entry: TableEntry
-    statement: Callable[[Op, Row | None, Row | None], str | None] | None
-    names: dict[Op, bytes]
-    """Each op with the table's owner and name, in Avro."""
-    overhead: int
-    """What a message takes beside its value."""
-    room: int
-    """The most that its value can take."""
+    def __init__(self, table: Table, partition: int, max_message_bytes: int) -> None:
+        self.table, self.owner, self.name = table, table.owner, table.name
+        self.partition = partition
+        self.key = table.full_name.encode()
+        self.schema = json_text(table.to_json())
+        self.entry = TableEntry(table.owner, table.name, partition, loads(self.schema))
+        self.statements = StatementWriter(table)
+        self.overhead = len(self.key) + _FRAMING_BYTES
+        """What a message takes beside its value."""
+        self.room = max_message_bytes - self.overhead
 
 
-@dataclass(slots=True)
-class Batch:
-    messages: list[Outgoing] = field(default_factory=list)
-    changes: int = 0
-    """Fewer than the messages when some are parts."""
-    size: int = 0
-    described: dict[str, TableForm] = field(default_factory=dict)
-    """The tables whose schema these messages carry."""
+class Messages:
+    def __init__(self) -> None:
+        self.items: list[Outgoing] = []
+        self.changes = 0
+        """Fewer than the messages when some are parts."""
+        self.size = 0
+        self.described: dict[str, TableForm] = {}
+        """The tables whose schema these messages carry."""
 
-    def extend(self, other: "Batch") -> None:
-        self.messages += other.messages
+    def add(self, form: TableForm, value: bytes) -> None:
+        self.items.append((form.partition, form.key, value))
+        self.size += len(value) + form.overhead
+
+    def extend(self, other: "Messages") -> None:
+        self.items += other.items
         self.changes += other.changes
         self.size += other.size
         self.described |= other.described
@@ -72,10 +74,12 @@ class RecordEncoder:
         self._database = database
         self._placement = placement
         self._max_message_bytes = max_message_bytes
+        self._encode = encoder(kafka.format)
+        self._includes_sql = kafka.include_sql
         self._forms: dict[str, TableForm] = {}
 
     def header(self, transaction: Transaction, seq: int, state: Checkpoint) -> Header:
-        known = FORMAT_VERSION, self._database, state.epoch, seq, transaction.count
+        known = FORMAT_VERSION, self._database, state.epoch, seq, len(transaction.changes)
         if not transaction.is_logged:
             return Header(*known, overlap=transaction.load is not None, load=transaction.load)
         repeats = state.overlap_until is not None and transaction.commit_lsn <= state.overlap_until
@@ -92,132 +96,88 @@ class RecordEncoder:
             None if repeats else transaction.load,
         )
 
-    def control(self, state: Checkpoint) -> Callable[[Body], bytes]:
-        """The encoder of a mark or a gap at this point of the stream."""
+    def control(self, state: Checkpoint, op: Op, index: int, detail: str) -> bytes:
+        """A mark or a gap, at this point of the stream."""
         header = Header(FORMAT_VERSION, self._database, state.epoch, state.seq, state.count)
-        return encoder(self._kafka.format, header)
+        record = Record(header, index, op.value)
+        record.detail = detail
+        return self._encode(record)
 
-    def chunk(self, header: Header, changes: Iterator[Change], first: int, after: Batch) -> Batch:
-        """Encode the next changes, numbered from `first`, as a continuation of a batch.
+    def chunk(
+        self, header: Header, changes: Iterator[Change], first: int, after: Messages
+    ) -> Messages:
+        """Encode the next changes, numbered from `first`, to follow some messages.
 
         A transaction that is not in the log could not be resumed, so it is never cut short.
         """
-        opening = avro_opening(header) if self._kafka.format == "avro" else None
-        messages: list[Outgoing] = []
-        described: dict[str, TableForm] = {}
-        size, index, last = 0, first - 1, first + self._kafka.batch_records - 1
-        previous = encode = None
-        for index, change in enumerate(changes, first):
-            op, table, lsn, old, new, detail = change
-            schema = None
-            if table is not previous:
-                previous, name = table, table.full_name
-                form = self._forms.get(name)
-                if form is None or (form.table is not table and form.table != table):
-                    form = self._forms[name] = self._form(table)
-                if (described.get(name) or after.described.get(name)) is not form:
-                    described[name], schema = form, form.schema
-            assert form is not None
-            value = None
-            if opening and lsn and not detail:
-                old_text = b"" if old is None else dumps(old)
-                new_text = b"" if new is None else dumps(new)
-                if len(old_text) + len(new_text) <= form.room:
-                    sql = (form.statement(op, old, new) or "").encode() if form.statement else b""
-                    value = write_change(
-                        opening, index, lsn, form.names[op], old_text, new_text, schema, sql
-                    )
-            if value and len(value) <= form.room:
-                messages.append((form.partition, form.key, value))
-                size += len(value) + form.overhead
-            else:
-                encode = encode or encoder(self._kafka.format, header)
-                for value in self._values(encode, index, change, form, schema):
-                    messages.append((form.partition, form.key, value))
-                    size += len(value) + form.overhead
-            if (index == last or size >= BATCH_BYTES) and header.commit_lsn is not None:
+        chunk, record = Messages(), Record(header, first, "")
+        most = sys.maxsize if header.commit_lsn is None else self._kafka.batch_records
+        for change in changes:
+            self._add(chunk, record, change, after)
+            record.index += 1
+            chunk.changes += 1
+            if chunk.changes == most or (chunk.size >= BATCH_BYTES and header.commit_lsn):
                 break
-        return Batch(messages, index + 1 - first, size, described)
+        return chunk
 
-    def _values(
-        self,
-        encode: Callable[[Body], bytes],
-        index: int,
-        change: Change,
-        form: TableForm,
-        schema: str | None,
-    ) -> Iterable[bytes]:
-        """The messages of any change, in either format."""
+    def _add(self, chunk: Messages, record: Record, change: Change, after: Messages) -> None:
         op, table, lsn, old, new, detail = change
-        body: Body = {
-            "index": index,
-            "lsn": lsn_text(lsn or None),
-            "op": op.value,
-            "owner": table.owner,
-            "table": table.name,
-            "before": None if old is None else json_text(old),
-            "after": None if new is None else json_text(new),
-            "schema": schema,
-            "detail": json_text(detail) if detail else None,
-            "sql": None,
-        }
-        if len(body["before"] or "") + len(body["after"] or "") <= form.room:
-            body["sql"] = form.statement(op, old, new) if form.statement else None
-            if len(value := encode(body)) <= form.room:
-                return (value,)
-        return self._in_parts(encode, body, form.room, detail or {})
+        name = table.full_name
+        form = self._forms.get(name)
+        if form is None or (form.table is not table and form.table != table):
+            partition = self._placement.partition(table)
+            form = self._forms[name] = TableForm(table, partition, self._max_message_bytes)
+        form.table = table
+        record.schema = None
+        if (chunk.described.get(name) or after.described.get(name)) is not form:
+            chunk.described[name], record.schema = form, form.schema
+        record.op, record.owner, record.table = op, form.owner, form.name
+        record.lsn = f"{lsn:x}" if lsn else None
+        record.before = None if old is None else image_of(old)
+        record.after = None if new is None else image_of(new)
+        record.detail, record.sql = json_text(detail) if detail else None, None
+        if record.text_size() <= form.room:
+            if self._includes_sql:
+                record.sql = form.statements.encoded(op, record.before, record.after)
+            if len(value := self._encode(record)) <= form.room:
+                chunk.add(form, value)
+                return
+        for value in self._in_parts(record, form.room, detail or {}):
+            chunk.add(form, value)
 
-    def _in_parts(
-        self, encode: Callable[[Body], bytes], body: Body, room: int, detail: dict[str, Any]
-    ) -> Iterator[bytes]:
+    def _in_parts(self, record: Record, room: int, detail: dict[str, Any]) -> list[bytes]:
         """The images, cut into messages of at most `room` bytes, then the change without them."""
-        bare: Body = {**body, "before": None, "after": None, "sql": None}
-        if (needed := len(encode(bare)) + _PART_BYTES) > room:
+        before, after = record.before, record.after
+        record.before = record.after = record.sql = None
+        if (needed := len(self._encode(record)) + _PART_BYTES) > room:
             raise DataError(
-                f"The description of {body['owner']}.{body['table']} alone needs a message of "
+                f"The description of {record.owner}.{record.table} alone needs a message of "
                 f"{needed} bytes, and the limit is {self._max_message_bytes}. Raise target.kafka."
                 f"max_message_bytes and the max.message.bytes of topic {self._kafka.topic}."
             )
-        part: Body = {**bare, "op": Op.PART.value, "schema": None}
-        size = room - len(encode(part)) - _PART_BYTES // 2
+        part = Record(record.header, record.index, Op.PART.value, record.owner, record.table)
+        part.lsn, part.detail = record.lsn, record.detail
+        size = room - len(self._encode(part)) - _PART_BYTES // 2
         if self._kafka.format == "json":
             # Each quote and backslash of an image is escaped once more.
             size //= 2
-        pieces = chain(
-            ((piece, None) for piece in _cut(body["before"], size)),
-            ((None, piece) for piece in _cut(body["after"], size)),
-        )
-        count = 0
-        for before, after in pieces:
-            number = json_text({"part": count})
-            yield encode({**part, "before": before, "after": after, "detail": number})
-            count += 1
-        yield encode({**bare, "detail": json_text({**detail, "parts": count})})
-
-    def _form(self, table: Table) -> TableForm:
-        key, schema = table.full_name.encode(), json_text(table.to_json())
-        partition = self._placement.partition(table)
-        overhead = len(key) + _FRAMING_BYTES
-        return TableForm(
-            table,
-            partition,
-            key,
-            schema,
-            TableEntry(table.owner, table.name, partition, loads(schema)),
-            StatementWriter(table).statement if self._kafka.include_sql else None,
-            {op: write_names(op, table.owner, table.name) for op in Op},
-            overhead,
-            self._max_message_bytes - overhead,
-        )
+        values: list[bytes] = []
+        for old, new in chain(
+            zip(_cut(before, size), repeat(None)), zip(repeat(None), _cut(after, size))
+        ):
+            part.before, part.after, part.detail = old, new, json_text({"part": len(values)})
+            values.append(self._encode(part))
+        record.detail = json_text({**detail, "parts": len(values)})
+        return [*values, self._encode(record)]
 
 
-def _cut(text: str | None, size: int) -> Iterator[str]:
-    """Pieces of whole characters, each of at most `size` bytes in UTF-8."""
+def _cut(image: Image | None, size: int) -> Iterator[Image]:
+    """Pieces of whole characters, each of at most `size` bytes."""
     start = 0
-    while text and start < len(text):
-        piece = text[start : start + size].encode()[:size].decode(errors="ignore")
+    while image is not None and start < len(image.text):
+        piece = image.text[start : start + size].decode(errors="ignore").encode()
         start += len(piece)
-        yield piece
+        yield Image(piece)
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,7 @@ from threading import Event
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from oni_producer.model.source import OutputInterruptedError
-from oni_producer.outputs.kafka.checkpoint import Checkpoint, ShapeEntry, TableEntry, keyed
+from oni_producer.outputs.kafka.checkpoint import Checkpoint, Entry, keyed
 from oni_producer.outputs.kafka.records import Outgoing
 from oni_producer.outputs.kafka.topics import Topics, client_name
 from oni_shared.config.kafka import KafkaConfig
@@ -54,7 +54,7 @@ class Writer:
         self,
         records: Sequence[Outgoing],
         marks: Sequence[Outgoing],
-        tables: Sequence[TableEntry | ShapeEntry],
+        entries: Sequence[Entry],
         checkpoint: Checkpoint,
         has_changes: bool,
     ) -> None:
@@ -65,8 +65,7 @@ class Writer:
         self._patiently(self._flush)
         passing("producer.records_sent")
         self._send(marks)
-        entries: list[TableEntry | ShapeEntry | Checkpoint] = [*tables, checkpoint]
-        for key, value in map(keyed, entries):
+        for key, value in map(keyed, (*entries, checkpoint)):
             self._producer.produce(self._kafka.checkpoint_topic, value, key, 0)
         self._patiently(self._flush)
         passing("producer.before_commit")

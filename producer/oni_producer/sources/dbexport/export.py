@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from oni_producer.load.rows import Chunk
+from oni_producer.load.rows import CHUNK_BYTES, Chunk
 from oni_producer.model.position import Position
 from oni_producer.sources.dbexport.code_set import CodeSet
 from oni_producer.sources.dbexport.folder import ExportFolder
@@ -15,14 +15,12 @@ from oni_producer.sources.dbexport.settings import notation
 from oni_producer.sources.dbexport.tables import read_schema, selected
 from oni_producer.sources.dbexport.unload import UnloadFile, UnloadOffset
 from oni_shared.config.source import SourceConfig
+from oni_shared.core.image import Image
 from oni_shared.errors import ConfigError, DataError
-from oni_shared.record import Row
 from oni_shared.schema import Table
 from oni_shared.sql.ddl_model import TableDefinition
-from oni_shared.types import LARGE_OBJECTS
 
 _TOKEN_VERSION = 1
-_CHUNK_CHARACTERS = 2**20
 
 
 class _OpenFile(NamedTuple):
@@ -31,7 +29,7 @@ class _OpenFile(NamedTuple):
     table: str
     token: str
     records: Records
-    rows: Generator[Row, None, None]
+    rows: Generator[Image, None, None]
 
 
 class Export:
@@ -86,7 +84,7 @@ class Export:
     def definition(self, table: Table) -> TableDefinition:
         return self._files[table.full_name].definition
 
-    def scan(self, table: Table) -> Iterator[Row]:
+    def scan(self, table: Table) -> Iterator[Image]:
         """Raises DataError at a bad row, and at the end if the schema's count is not met."""
         file = self._files[table.full_name]
         return file.read(table, file.records(), UnloadOffset())
@@ -111,13 +109,11 @@ class Export:
         if reading is None or (reading.table, reading.token) != (name, token):
             records = file.records()
             reading = _OpenFile(name, token, records, file.read(table, records, start))
-        large = [c.name for c in table.columns if c.type.kind in LARGE_OBJECTS]
-        records, rows, end = reading.records, [], start.offset + _CHUNK_CHARACTERS
+        records, rows, size = reading.records, [], 0
         for row in reading.rows:
             rows.append(row)
-            for column in large:
-                end -= len(row[column] or "")
-            if len(rows) >= most_rows or records.offset >= end:
+            size += len(row.text)
+            if len(rows) >= most_rows or size >= CHUNK_BYTES:
                 place = UnloadOffset(records.offset, records.lines_read, start.rows + len(rows))
                 token = ":".join(map(str, (_TOKEN_VERSION, self.fingerprint(name), *place)))
                 self._reading = reading._replace(token=token)
@@ -139,7 +135,7 @@ class Export:
             "load began. Put it back as it was, or load the export through a new topic."
         )
 
-    def whole(self, table: Table) -> AbstractContextManager[tuple[int, Iterator[Row]]]:
+    def whole(self, table: Table) -> AbstractContextManager[tuple[int, Iterator[Image]]]:
         return nullcontext((0, self.scan(table)))
 
     def estimate(self, table: Table) -> int | None:

@@ -1,16 +1,15 @@
 """Loads an export and, if there is a server, goes on with its changes from `start_lsn`."""
 
 import logging
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 
 from oni_producer.load.source import LoadingSource
-from oni_producer.model.events import Progress, Transaction
+from oni_producer.model.events import Batch, Progress, Transaction
 from oni_producer.model.position import CatalogNotes, Load, Position
 from oni_producer.model.source import Source
-from oni_producer.outputs.archives.settings import uses_kafka
 from oni_producer.sources.dbexport.export import Export
 from oni_producer.sources.dbexport.tables import has_server
 from oni_shared.config import Config
@@ -24,8 +23,8 @@ log = logging.getLogger(__name__)
 _ROWS_BETWEEN_PAUSES = 1000
 
 
-def check_settings(config: Config, has_archives: bool) -> None:
-    if has_archives and not uses_kafka(config):
+def check_settings(config: Config, has_kafka: bool) -> None:
+    if not has_kafka:
         raise ConfigError("source.dbexport loads through Kafka. Add kafka to target.mode.")
     if config.source.replay is not None:
         raise ConfigError("source.dbexport and source.replay are both set. Remove one.")
@@ -37,7 +36,7 @@ def check_settings(config: Config, has_archives: bool) -> None:
         )
 
 
-class _NoServer:
+class _NoServer(Source):
     """A stream with no changes."""
 
     def __init__(self, export: Export) -> None:
@@ -45,19 +44,20 @@ class _NoServer:
         self.database = export.database
         self.identity = f"dbexport:{export.database.lower()}"
         self.encoding = export.encoding
-        self.tables = export.tables
+        self._export = export
+
+    @property
+    def tables(self) -> Sequence[Table]:
+        return self._export.tables
 
     def first_position(self, start_lsn: int) -> Position:
         return Position(0, 0)
 
-    def read(self, position: Position) -> Generator[Transaction | Progress, None, None]:
+    def read(self, position: Position) -> Generator[Batch, None, None]:
         yield from ()
 
-    def close(self) -> None:
-        """It holds nothing."""
 
-
-class ExportSource:
+class ExportSource(Source):
     """Once a `server` streams, the folder is not read again, and may go."""
 
     def __init__(self, config: SourceConfig, server: Source | None = None) -> None:
@@ -78,11 +78,11 @@ class ExportSource:
         position = self._stream.first_position(start_lsn)
         return replace(position, load=Load(EVERY_GROUP, (), from_export=True))
 
-    def read(self, position: Position) -> Generator[Transaction | Progress, None, None]:
+    def read(self, position: Position) -> Generator[Batch, None, None]:
         if (load := position.load) and load.from_export:
             new = self._not_begun(load, position.notes)
             for _ in self._checking(new):
-                yield Progress(position, None, idle=False)
+                yield [Progress(position)]
             files = {table.full_name: self._export.fingerprint(table.full_name) for table in new}
             load = replace(
                 load, tables=(*load.tables, *files), files=load.files | files | self._objects
@@ -90,14 +90,19 @@ class ExportSource:
             position = replace(position, load=load)
             only = self._config.model_copy(update={"snapshot": "only"})
             loading = LoadingSource(self._stream, only, None, self._export)
-            with closing(self._export), closing(loading.read(position)) as events:
-                for event in events:
-                    position = event.position if isinstance(event, Progress) else event.after
-                    yield event
+            with closing(self._export), closing(loading.read(position)) as batches:
+                for batch in batches:
+                    yield batch
+            # Without a stream, a load ends with its progress.
+            assert isinstance(batch[-1], Progress)
+            position = batch[-1].position
             log.info("The export in %s is loaded.", self._config.dbexport)
             position = replace(position, load=None)
         if self._config.snapshot != "only":
             yield from self._stream.read(position)
+
+    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+        return self._stream.unfinished()
 
     def check(self, position: Position | None) -> None:
         """Whatever would stop a load from this position. None stands for a first start."""

@@ -1,24 +1,26 @@
 """Finds each table's transforms in `source.tables`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from oni_producer.model.events import Change, Transaction
 from oni_producer.model.selection import table_matches
 from oni_producer.stages.transforms.predicate import find_column
 from oni_producer.stages.transforms.table import TableTransform
 from oni_shared.config.source import TableConfig
+from oni_shared.core.image import as_row, image_of
 from oni_shared.errors import ConfigError
 from oni_shared.schema import Table
 
 
 class Transforms:
-    """False if there are none. A misspelling is an error here, since it would show a value."""
+    """A misspelling is an error here, since it would show a value."""
 
     def __init__(self, entries: Sequence[TableConfig]) -> None:
         self._entries = [entry for entry in entries if entry.transform]
         self._known: dict[str, TableTransform] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._entries)
+    def stage(self, transaction: Transaction) -> Callable[[Change], Change] | None:
+        return self._transformed if self._entries else None
 
     def of(self, table: Table) -> TableTransform:
         """For a table with no transform, its `table` is the table itself."""
@@ -49,6 +51,16 @@ class Transforms:
                         f"source.tables: no captured table matches {entry.name!r} and has a "
                         f"column {rule.column!r} to {rule.op}. Correct the name, or remove it."
                     )
+
+    def _transformed(self, change: Change) -> Change:
+        transform = self.of(change.table)
+        if transform.table is transform.source:
+            return change
+        before, after = (
+            None if row is None else image_of(transform.row(as_row(row), change.lsn))
+            for row in (change.before, change.after)
+        )
+        return change._replace(table=transform.table, before=before, after=after)
 
 
 def _is_glob(pattern: str) -> bool:

@@ -8,7 +8,7 @@ from fnmatch import translate
 from typing import Any
 
 from oni_producer.stages.transforms.casts import Convert
-from oni_shared.record import Row
+from oni_shared.core.image import Row
 from oni_shared.schema import Table
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal, read_literal

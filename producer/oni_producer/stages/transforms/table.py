@@ -8,8 +8,8 @@ from typing import Any
 from oni_producer.stages.transforms.operations import operation, sharing
 from oni_producer.stages.transforms.predicate import find_column, parse_predicate
 from oni_shared.config.source import TransformConfig
+from oni_shared.core.image import Row
 from oni_shared.errors import ConfigError, DataError
-from oni_shared.record import Row
 from oni_shared.schema import Key, Table
 from oni_shared.sql.tokens import SqlError
 from oni_shared.types import LARGE_OBJECTS

@@ -1,0 +1,59 @@
+cimport cython
+from libc.stdint cimport int64_t
+from oni_shared.core.buffer cimport Buffer
+from oni_shared.core.image cimport Image, Shape
+
+cdef unsigned char _PRESENT
+
+@cython.no_gc
+cdef class Record:
+    cdef public object header, op
+    cdef public long long seq, index
+    cdef public str owner, table, lsn, schema, detail
+    cdef public Image before, after
+    cdef public bytes sql
+    cdef readonly bint overlap
+    cdef _set_header(self, header)
+    cdef bint precedes(self, Record other) except -1
+    cdef Py_ssize_t text_size(self) except -1
+
+@cython.final
+cdef class AvroWriter:
+    cdef bytes _prefix
+    cdef Buffer _out
+    cdef object _header
+    cdef Py_ssize_t _body_start
+    cpdef bytes write(self, Record record)
+    cdef int _add_header(self, header) except -1
+    @cython.locals(rest=cython.longlong, byte=cython.longlong)
+    cdef int _add_long(self, long long number) except -1
+    cdef int _add_bytes(self, bytes text) except -1
+    cdef int _add_optional(self, value) except -1
+
+@cython.final
+cdef class _Names:
+    cdef str op, owner, table
+    cdef bint has_rows
+    cdef Shape before, after
+
+@cython.final
+cdef class AvroReader:
+    cdef bytes _prefix, _opening, _value
+    cdef bint _with_sql
+    cdef dict _names
+    cdef object _header
+    cdef Py_ssize_t _at
+    cpdef read(self, bytes value, Record record)
+    cdef _read_header(self)
+    @cython.locals(names=_Names)
+    cdef _Names _read_names(self)
+    cdef Image _optional_image(self, Shape likely, bint scans)
+    cdef int _byte(self) except -1
+    cdef bint _flag(self, int true) except -1
+    cdef bint _is_present(self) except -1
+    @cython.locals(number=cython.longlong, bits=cython.longlong, shift=int)
+    cdef int64_t _long(self) except? -1
+    cdef Py_ssize_t _pass_bytes(self) except -1
+    cdef str _text(self)
+    cdef str _optional_text(self)
+    cdef _optional_long(self)

@@ -1,0 +1,16 @@
+cimport cython
+
+cdef Py_ssize_t _LONG
+
+@cython.final
+@cython.no_gc
+cdef class Buffer:
+    cdef bytearray data
+    cdef public Py_ssize_t size
+    cdef int reserve(self, Py_ssize_t count) except -1
+    cdef int put(self, unsigned char byte) except -1
+    cpdef int add(self, bytes text) except -1
+    cdef int add_part(self, bytes text, Py_ssize_t start, Py_ssize_t end) except -1
+    @cython.locals(count=Py_ssize_t, rest=cython.longlong)
+    cdef int add_digits(self, long long number, Py_ssize_t width) except -1
+    cpdef bytes take(self)

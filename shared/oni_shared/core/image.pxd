@@ -1,0 +1,32 @@
+cimport cython
+
+cdef Py_ssize_t _LONGEST_INTEGER
+
+@cython.final
+cdef class Shape:
+    cdef readonly tuple names, labels
+    cdef readonly dict places
+
+@cython.final
+@cython.no_gc
+cdef class Image:
+    cdef readonly bytes text
+    cdef readonly Shape shape
+    cdef readonly bint has_nul
+    cdef list _ends
+    cpdef scan(self)
+    @cython.locals(label=bytes)
+    cdef Py_ssize_t start(self, Py_ssize_t place) except -1
+    cdef Py_ssize_t end(self, Py_ssize_t place) except -1
+    @cython.locals(number=cython.longlong)
+    cdef value(self, Py_ssize_t place)
+    cpdef dict row(self)
+    @cython.locals(label=bytes, at=Py_ssize_t)
+    cdef bint _has_shape(self) except -1
+    @cython.locals(at=Py_ssize_t, is_whole=bint)
+    cdef Py_ssize_t _value_end(self, Py_ssize_t start) except -1
+    @cython.locals(at=Py_ssize_t, is_ascii=bint)
+    cdef Py_ssize_t _text_end(self, Py_ssize_t start) except -1
+
+cdef int unescaped(bytes text, Py_ssize_t at) except -2
+cpdef Image image_of(row)

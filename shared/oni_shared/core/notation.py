@@ -1,0 +1,76 @@
+"""Spells values in a server's own notation, straight from the JSON of an image."""
+
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from math import isfinite
+from typing import Any
+
+from orjson import dumps
+
+from oni_shared.core import image
+from oni_shared.core.buffer import Buffer
+
+
+class Notation:
+    def __init__(
+        self,
+        null: bytes,
+        quote: bytes,
+        escapes: Mapping[bytes, bytes],
+        binary: Callable[[bytes], bytes] | None = None,
+        exponent: bytes = b"",
+    ) -> None:
+        """`escapes` has what stands for a byte of text. `exponent` ends a float that has none."""
+        self._null, self._quote, self._binary, self._exponent = null, quote, binary, exponent
+        self._escapes = tuple(escapes.get(bytes([byte]), bytes([byte])) for byte in range(128))
+        self._needs_care = bytes(bytes([byte]) in (b"\\", *escapes) for byte in range(256))
+
+    def add_json(self, out: Buffer, text: bytes, start: int, end: int) -> None:
+        """One value, which `Image.scan` has passed or orjson has written."""
+        if text[start] == ord("n"):
+            out.add(self._null)
+        elif text[start] == ord('"'):
+            out.add(self._quote)
+            self._add_text(out, text, start + 1, end - 1)
+            out.add(self._quote)
+        else:
+            out.add_part(text, start, end)
+            if self._exponent and _is_bare_fraction(text, start, end):
+                out.add(self._exponent)
+
+    def add_value(self, out: Buffer, value: Any) -> None:
+        """One that is ready to bind. A sort that JSON lacks goes as its text."""
+        if isinstance(value, Decimal) and value.is_finite():
+            out.add(format(value, "f").encode())
+        elif isinstance(value, int) and not isinstance(value, bool):
+            out.add(b"%d" % value)
+        elif isinstance(value, bytes) and self._binary is not None:
+            out.add(self._binary(value))
+        else:
+            is_json = value is None or isinstance(value, (str, bool))
+            is_json = is_json or (isinstance(value, float) and isfinite(value))
+            text = dumps(value if is_json else str(value))
+            self.add_json(out, text, 0, len(text))
+
+    def _add_text(self, out: Buffer, text: bytes, start: int, end: int) -> None:
+        needs_care, at = self._needs_care, start
+        while at < end:
+            if needs_care[text[at]]:
+                out.add_part(text, start, at)
+                if text[at] == ord("\\"):
+                    out.add(self._escapes[image.unescaped(text, at)])
+                    at += 5 if text[at + 1] == ord("u") else 1
+                else:
+                    out.add(self._escapes[text[at]])
+                start = at + 1
+            at += 1
+        out.add_part(text, start, end)
+
+
+def _is_bare_fraction(text: bytes, start: int, end: int) -> bool:
+    has_point = False
+    for at in range(start, end):
+        if text[at] in b"eE":
+            return False
+        has_point = has_point or text[at] == ord(".")
+    return has_point

@@ -1,0 +1,157 @@
+"""Makes the images of one table's rows, from CDC records or from a query's fields."""
+
+from collections.abc import Sequence
+
+from oni_shared.core import framing, packed, values
+from oni_shared.core.buffer import Buffer
+from oni_shared.core.image import Image, shape_of
+from oni_shared.core.values import ValueReader
+from oni_shared.errors import DataError
+from oni_shared.schema import Column, Table
+from oni_shared.types import INTEGER_BITS, LARGE_OBJECTS, ColumnType, Family, Kind
+
+DAMAGED_RECORD = "The record is damaged or is another table's. Reload the table to go past it."
+_LOCATOR_BYTES = 76
+
+
+def value_reader(type_: ColumnType, encoding: str = "ascii") -> ValueReader:
+    """For a CDC record. That of a BLOB or CLOB has only a width, which is its locator's."""
+    kind, family = type_.kind, type_.family
+    if kind in (Kind.TEXT, Kind.BYTE):
+        raise ValueError(f"CDC rows cannot hold {type_}")
+    if kind in LARGE_OBJECTS:
+        return ValueReader(_LOCATOR_BYTES)
+    if kind in (Kind.INT8, Kind.SERIAL8):
+        return values.Int8(10)
+    if family is Family.INTEGER:
+        return values.Integer(INTEGER_BITS[kind] // 8)
+    if family is Family.FLOAT:
+        return values.Float(8 if kind is Kind.FLOAT else 4)
+    if family is Family.BOOLEAN:
+        return values.Boolean(2)
+    if family is Family.DATE:
+        return values.Date(4)
+    if family is Family.DECIMAL:
+        return packed.Decimal(type_)
+    if family is not Family.TEXT:
+        return packed.Temporal(type_)
+    if kind in (Kind.CHAR, Kind.NCHAR):
+        return values.Char(type_.length, type_.length, encoding)
+    return (values.Lvarchar if kind is Kind.LVARCHAR else values.Varchar)(0, type_.length, encoding)
+
+
+class _Slot:
+    """A column, and where the row in hand has its bytes."""
+
+    def __init__(self, reader: ValueReader) -> None:
+        self.reader = reader
+        self.data: bytes | None = None
+        self.start = self.end = 0
+
+
+class _Decoder:
+    """Large objects are absent from its images: a row holds at most their locators."""
+
+    def __init__(self, table: Table, slots: dict[str, _Slot], encoding: str) -> None:
+        names = [name for name, type_ in table.types.items() if type_.kind not in LARGE_OBJECTS]
+        self.table = table
+        self._shape = shape_of(tuple(names))
+        self._wanted = [slots[name] for name in names]
+        self._encoding = encoding
+        self._out = Buffer()
+
+    def _image(self, lsn: int) -> Image:
+        out, labels = self._out, self._shape.labels
+        out.size = 0
+        out.put(ord("{"))
+        for place in range(len(labels)):
+            slot: _Slot = self._wanted[place]
+            out.add(labels[place])
+            try:
+                if slot.data is None or not slot.reader.write(out, slot.data, slot.start, slot.end):
+                    out.add(b"null")
+            except ValueError as error:
+                raise self._bad_value(self._shape.names[place], lsn, error) from None
+        out.put(ord("}"))
+        return Image(out.take(), self._shape)
+
+    def _bad_value(self, column: str, lsn: int, error: ValueError) -> DataError:
+        place = f"LSN {lsn:#x}" if lsn else "in a row read from the table"
+        if isinstance(error, UnicodeError):
+            cause = (
+                f"the text is not valid {self._encoding}. "
+                "Set source.encoding to the code set that the data is really in"
+            )
+        else:
+            cause = (
+                f"the bytes are not a valid {self.table.types[column]}, because {error}. "
+                f"Correct the row at the source{' and reload the table' if lsn else ''}"
+            )
+        return DataError(
+            f"Table {self.table.full_name}, column {column}, {place}: {cause}, or leave the "
+            f'column out with `columns: ["!{column}"]` in source.tables.'
+        )
+
+
+class RowDecoder(_Decoder):
+    """Built once for each TABSCHEMA. It steps over the columns that `table` lacks."""
+
+    def __init__(self, table: Table, stream_columns: Sequence[Column], encoding: str) -> None:
+        slots = {c.name: _Slot(value_reader(c.type, encoding)) for c in stream_columns}
+        super().__init__(table, slots, encoding)
+        self._variable = [slot for slot in slots.values() if not slot.reader.width]
+        self._fixed = [slot for slot in slots.values() if slot.reader.width]
+        self._header_size = framing.ROW_HEADER_BYTES + 4 * len(self._variable)
+
+    def decode(self, record: bytes, lsn: int) -> Image:
+        at = self._header_size
+        if len(record) >= at and framing.unsigned_at(record, 0, 4) == at:
+            for slot in self._fixed:
+                slot.data, slot.start = record, at
+                slot.end = at = at + slot.reader.width
+            size_at = self._header_size - 4 * len(self._variable)
+            for slot in self._variable:
+                slot.data, slot.start = record, at
+                slot.end = at = at + framing.unsigned_at(record, size_at, 4)
+                size_at += 4
+            if at == len(record):
+                return self._image(lsn)
+        raise DataError(
+            f"Table {self.table.full_name}, LSN {lsn:#x}: the row's sizes disagree with its "
+            f"TABSCHEMA. {DAMAGED_RECORD}"
+        )
+
+
+class _QueryBoolean(ValueReader):
+    def write(self, out: Buffer, data: bytes, start: int, end: int) -> bool:
+        out.add(b"true" if data[:1] in (b"\1", b"t", b"T") else b"false")
+        return True
+
+
+class QueryDecoder(_Decoder):
+    """A query frames an LVARCHAR and a BOOLEAN in its own way, and the rest as CDC does."""
+
+    def __init__(self, table: Table, encoding: str) -> None:
+        slots = {}
+        for name, type_ in table.types.items():
+            if type_.kind is Kind.LVARCHAR:
+                slots[name] = _Slot(values.Text(0, type_.length, encoding))
+            elif type_.kind is Kind.BOOLEAN:
+                slots[name] = _Slot(_QueryBoolean(0))
+            elif type_.kind not in LARGE_OBJECTS:
+                slots[name] = _Slot(value_reader(type_, encoding))
+        super().__init__(table, slots, encoding)
+        self.names = self._shape.names
+
+    def decode(self, fields: Sequence[bytes | None]) -> Image:
+        for place in range(len(self._wanted)):
+            slot: _Slot = self._wanted[place]
+            slot.data = fields[place]
+            slot.end = 0 if slot.data is None else len(slot.data)
+            if slot.data is not None and slot.reader.width not in (0, slot.end):
+                name = self.names[place]
+                raise DataError(
+                    f"Table {self.table.full_name}, column {name}, in a row read from the table: "
+                    f"it is no longer a {self.table.types[name]}. Start again."
+                )
+        return self._image(0)

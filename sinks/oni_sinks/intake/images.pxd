@@ -1,0 +1,10 @@
+cimport cython
+from oni_shared.core.image cimport Image
+from oni_sinks.reading.merge cimport Entry
+
+@cython.final
+cdef class Images:
+    cdef readonly object text
+    cdef bint _reads_sql, _holds_nul, _holds_empty_text
+    cpdef change(self, table, Entry entry)
+    cdef _storable(self, table, Entry entry, Image image, bint is_new)
