@@ -9,6 +9,7 @@ import click
 from oni_producer.daemon.signals import Signals
 from oni_shared.command import (
     CONTEXT_SETTINGS,
+    collect_garbage_rarely,
     config_option,
     reporting_errors,
     verbose_option,
@@ -157,6 +158,7 @@ def main(
             if lsn is None and (clean_restart or config.logging.clean_restart):
                 lsn = config.source.start_lsn
             with service(settings, signals, detach=daemon) as supervisor:
+                collect_garbage_rarely()
                 produce(config, signals.stop, move_to=lsn, record_to=record, supervisor=supervisor)
 
 

@@ -18,7 +18,7 @@ from oni_producer.model.events import Batch, Completeness, Event, Progress, Tran
 from oni_producer.model.gathering import batched, gathered
 from oni_producer.model.position import Commit, Position
 from oni_producer.model.source import Salvage
-from oni_producer.watching.channels import shown
+from oni_producer.watching.channels import CDC, HEX, show_record
 from oni_shared.core.framing import (
     BEGINTX,
     COMMTX,
@@ -104,7 +104,12 @@ class Assembler:
         return {txid: partial(self._incomplete, txid, each, self.position) for txid, each in opened}
 
     def _events(self, data: bytes) -> Iterator[Event]:
-        for kind, record in shown(self.framer.records(data)):
+        framer, shows = self.framer, CDC.is_on or HEX.is_on
+        framer.add(data)
+        while (record := framer.take()) is not None:
+            kind = framer.kind
+            if shows:
+                show_record(kind, record)
             if kind in _CHANGE_KINDS:
                 self._buffer(kind, record)
             elif kind == BEGINTX:

@@ -13,7 +13,7 @@ from oni_shared.record import Op
 from oni_shared.schema import Column, Table
 from oni_shared.types import LARGE_OBJECTS
 
-_INSERT, _UPDATE, _DELETE = Op.INSERT, Op.UPDATE, Op.DELETE
+_INSERT, _UPDATE, _DELETE, _new = Op.INSERT, Op.UPDATE, Op.DELETE, tuple.__new__
 
 
 class ChangeDecoder:
@@ -41,7 +41,7 @@ class ChangeDecoder:
             table = self._selected[table_id]
             if kind == TRUNCATE:
                 return self._number(
-                    table_id, tuple(c for c in table.columns if c.type.kind not in LARGE_OBJECTS)
+                    table_id, tuple([c for c in table.columns if c.type.kind not in LARGE_OBJECTS])
                 )
             raise StreamError(f"a row of {table.full_name} comes before the table's TABSCHEMA")
         return number
@@ -49,23 +49,26 @@ class ChangeDecoder:
     def changes(self, entries: Iterable[Entry]) -> Iterator[Change]:
         records = iter(entries)
         for lsn, kind, number, record in records:
-            decoder = self._decoders[number]
+            decoder = self._decoder(number)
             table, before, after = decoder.table, None, None
             if kind == INSERT:
                 op, after = _INSERT, decoder.decode(record, lsn)
             elif kind == UPDBEF:
                 after_lsn, kind, number, after_record = next(records, (lsn, kind, number, record))
-                if kind != UPDAFT or self._decoders[number].table is not table:
+                if kind != UPDAFT or self._decoder(number).table is not table:
                     raise _half_update(table, lsn, "an UPDBEF record has no UPDAFT")
                 op, before = _UPDATE, decoder.decode(record, lsn)
-                lsn, after = after_lsn, self._decoders[number].decode(after_record, after_lsn)
+                lsn, after = after_lsn, self._decoder(number).decode(after_record, after_lsn)
             elif kind == DELETE:
                 op, before = _DELETE, decoder.decode(record, lsn)
             elif kind == TRUNCATE:
                 op = Op.TRUNCATE
             else:
                 raise _half_update(table, lsn, "an UPDAFT record has no UPDBEF")
-            yield tuple.__new__(Change, (op, table, lsn, before, after, None))
+            yield _new(Change, (op, table, lsn, before, after, None))
+
+    def _decoder(self, number: int) -> RowDecoder:
+        return self._decoders[number]
 
     def _is_selected(self, table_id: int) -> bool:
         if table_id not in self._catalog:

@@ -13,17 +13,22 @@ _MOST_BYTES = 2**20
 _CHANGE_OVERHEAD = 300
 
 
+class _Held(list[Change]):
+    size = 0
+
+
 def gathered(changes: Iterable[Change], spill: Spill) -> Changes:
     """On disk, if they are many."""
-    held, size, spool = [], 0, None
+    held, size, spool = _Held(), 0, None
     for change in changes:
         held.append(change)
-        size += _size(change)
+        size += _CHANGE_OVERHEAD + _size(change.before) + _size(change.after)
         if size >= _MOST_BYTES:
             spool = spool or _Spool(spill)
             spool.extend(held)
-            held, size = [], 0
+            held, size = _Held(), 0
     if spool is None:
+        held.size = size
         return held
     spool.extend(held)
     return spool
@@ -37,7 +42,7 @@ def batched(events: Iterable[Event]) -> Iterator[Batch]:
         for event in events:
             batch.append(event)
             if isinstance(event, Transaction):
-                size += _held_size(event.changes)
+                size += getattr(event.changes, "size", _MOST_BYTES)
             if size >= _MOST_BYTES:
                 yield batch
                 batch, size = [], 0
@@ -49,20 +54,8 @@ def batched(events: Iterable[Event]) -> Iterator[Batch]:
         raise failure
 
 
-def _size(change: Change) -> int:
-    size = _CHANGE_OVERHEAD
-    for row in (change[3], change[4]):
-        size += 0 if row is None else len(image_of(row).text)
-    return size
-
-
-def _held_size(changes: Changes) -> int:
-    if not isinstance(changes, list):
-        return _MOST_BYTES
-    size = 0
-    for change in changes:
-        size += _size(change)
-    return size
+def _size(row: AnyRow | None) -> int:
+    return 0 if row is None else len(image_of(row).text)
 
 
 class _Spool:

@@ -6,7 +6,8 @@ TableNotes = dict[str, tuple[int, int]]
 """Each captured table's id and fingerprint, by its full name."""
 
 
-@dataclass(frozen=True, slots=True)
+# This and Position are never changed, but not frozen: that would slow down every transaction.
+@dataclass(unsafe_hash=True, slots=True)
 class Commit:
     """A log that holds this very commit is the one that was read, at least up to there."""
 
@@ -63,7 +64,7 @@ class Load:
     """The log up to this LSN lacks some changes, so it is read before any row. None: find it."""
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Position:
     restart_lsn: int
     """Where reading resumes: the oldest open BEGIN, else the last commit or TIMEOUT."""

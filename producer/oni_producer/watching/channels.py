@@ -1,6 +1,6 @@
 """The debug channels, and what they print."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from oni_producer.model.events import Change, Transaction
 from oni_shared.core import framing
@@ -26,11 +26,6 @@ _KINDS = {getattr(framing, name): name for name in (*_WITH_TXID, "TIMEOUT", *_WI
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160), 0x2028, 0x2029)}
 
 
-def shown(records: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
-    """The same CDC records, each printed on its way if a channel asks."""
-    return map(_show_record, records) if CDC.is_on or HEX.is_on else records
-
-
 def showing(transaction: Transaction) -> Callable[[Change], Change] | None:
     """The stage that prints changes."""
     if TRACE.is_on:
@@ -53,8 +48,7 @@ def _show_change(change: Change) -> Change:
     return change
 
 
-def _show_record(item: tuple[int, bytes]) -> tuple[int, bytes]:
-    kind, record = item
+def show_record(kind: int, record: bytes) -> None:
     text = name = _KINDS[kind]
     if name not in _WITHOUT_LSN:
         text += f" lsn={int.from_bytes(record[16:24]):#x}"
@@ -64,4 +58,3 @@ def _show_record(item: tuple[int, bytes]) -> tuple[int, bytes]:
     if HEX.is_on:
         for start in range(0, len(record), _HEX_LINE_BYTES):
             HEX.log("%s %04x: %s", name, start, record[start : start + _HEX_LINE_BYTES].hex(" "))
-    return item

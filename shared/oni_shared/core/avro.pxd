@@ -7,9 +7,9 @@ cdef unsigned char _PRESENT
 
 @cython.no_gc
 cdef class Record:
-    cdef public object header, op
+    cdef public object header
     cdef public long long seq, index
-    cdef public str owner, table, lsn, schema, detail
+    cdef public str op, owner, table, lsn, schema, detail
     cdef public Image before, after
     cdef public bytes sql
     cdef readonly bint overlap
@@ -28,6 +28,7 @@ cdef class AvroWriter:
     @cython.locals(rest=cython.longlong, byte=cython.longlong)
     cdef int _add_long(self, long long number) except -1
     cdef int _add_bytes(self, bytes text) except -1
+    cdef int _add_text(self, str text) except -1
     cdef int _add_optional(self, value) except -1
 
 @cython.final
@@ -40,13 +41,15 @@ cdef class _Names:
 cdef class AvroReader:
     cdef bytes _prefix, _opening, _value
     cdef bint _with_sql
-    cdef dict _names
+    cdef dict _names, _headers
     cdef object _header
     cdef Py_ssize_t _at
     cpdef read(self, bytes value, Record record)
+    cdef _take_header(self)
     cdef _read_header(self)
     @cython.locals(names=_Names)
     cdef _Names _read_names(self)
+    @cython.locals(image=Image)
     cdef Image _optional_image(self, Shape likely, bint scans)
     cdef int _byte(self) except -1
     cdef bint _flag(self, int true) except -1

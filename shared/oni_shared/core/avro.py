@@ -10,7 +10,7 @@ from oni_shared.core.image import Image, Shape
 from oni_shared.record import Body, Header, Op
 
 _PRESENT = 2
-_MOST_NAMES = 50_000
+_MOST_NAMES, _MOST_HEADERS = 50_000, 4096
 
 
 class Record:
@@ -78,9 +78,9 @@ class AvroWriter:
         out.size = self._body_start
         self._add_long(record.index)
         self._add_optional(record.lsn)
-        self._add_bytes(record.op.encode())
-        self._add_bytes(record.owner.encode())
-        self._add_bytes(record.table.encode())
+        self._add_text(record.op)
+        self._add_text(record.owner)
+        self._add_text(record.table)
         self._add_optional(None if record.before is None else record.before.text)
         self._add_optional(None if record.after is None else record.after.text)
         self._add_optional(record.schema)
@@ -91,7 +91,7 @@ class AvroWriter:
     def _add_header(self, header: Header) -> None:
         self._out.add(self._prefix)
         self._add_long(header.version)
-        self._add_bytes(header.database.encode())
+        self._add_text(header.database)
         for field in header[2:5]:
             self._add_long(field)
         for optional in header[5:12]:
@@ -112,12 +112,23 @@ class AvroWriter:
         self._add_long(len(text))
         self._out.add(text)
 
+    def _add_text(self, text: str) -> None:
+        """ASCII is its own UTF-8, so it needs no object made of it."""
+        start = self._out.size
+        self._add_long(len(text))
+        for character in text:
+            if ord(character) > 127:
+                self._out.size = start
+                self._add_bytes(text.encode())
+                break
+            self._out.put(ord(character))
+
     def _add_optional(self, value: Any) -> None:
         self._out.put(0 if value is None else _PRESENT)
         if isinstance(value, bytes):
             self._add_bytes(value)
         elif isinstance(value, str):
-            self._add_bytes(value.encode())
+            self._add_text(value)
         elif value is not None:
             self._add_long(value)
 
@@ -137,6 +148,7 @@ class AvroReader:
         self._prefix = prefix
         self._with_sql = with_sql
         self._names: dict[bytes, _Names] = {}
+        self._headers: dict[bytes, Header] = {}
         self._opening = b""
         self._header: Header = None  # type: ignore[assignment]
         self._value = b""
@@ -146,9 +158,7 @@ class AvroReader:
         """Fills the record from a value that has the prefix, and scans its images."""
         self._value, self._at = value, len(self._opening)
         if not (self._opening and value.startswith(self._opening)):
-            self._at = len(self._prefix)
-            self._header = self._read_header()
-            self._opening = value[: self._at]
+            self._take_header()
         record._set_header(self._header)
         record.index, record.lsn = self._long(), self._optional_text()
         names = self._read_names()
@@ -164,6 +174,19 @@ class AvroReader:
             record.sql = value[start : self._at] if self._with_sql else None
         if self._at != len(value):
             raise ValueError("the record and its message end apart")
+
+    def _take_header(self) -> None:
+        """A transaction's header comes again on other partitions, and is often of the last size."""
+        opening = self._value[: len(self._opening)]
+        header = self._headers.get(opening)
+        if header is None:
+            if len(self._headers) >= _MOST_HEADERS:
+                self._headers.clear()
+            self._at = len(self._prefix)
+            header = self._read_header()
+            opening = self._value[: self._at]
+            self._headers[opening] = header
+        self._header, self._opening = header, opening
 
     def _read_header(self) -> Header:
         fields = (
@@ -201,7 +224,8 @@ class AvroReader:
         if not self._is_present():
             return None
         start = self._pass_bytes()
-        image = Image(self._value[start : self._at], likely)
+        image = Image.__new__(Image)
+        image.fill(self._value[start : self._at], likely, False)
         # Now, while it is in the CPU's cache. Who reads a bad one will meet the error again.
         try:
             if scans:

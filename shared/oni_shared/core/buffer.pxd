@@ -7,8 +7,11 @@ cdef Py_ssize_t _LONG
 cdef class Buffer:
     cdef bytearray data
     cdef public Py_ssize_t size
+    cdef int _grow(self, Py_ssize_t count) except -1
     cdef int reserve(self, Py_ssize_t count) except -1
     cdef int put(self, unsigned char byte) except -1
+    cdef Py_ssize_t add_until(
+        self, bytes text, Py_ssize_t start, Py_ssize_t end, bytes stops) except -1
     cpdef int add(self, bytes text) except -1
     cdef int add_part(self, bytes text, Py_ssize_t start, Py_ssize_t end) except -1
     @cython.locals(count=Py_ssize_t, rest=cython.longlong)

@@ -1,7 +1,8 @@
+# cython: wraparound=False, overflowcheck=False
 """Collects bytes, with no object made for each piece."""
 
 # From this length on, one call into Python costs less than a loop.
-_LONG = 64
+_LONG = 150
 
 
 class Buffer:
@@ -11,7 +12,7 @@ class Buffer:
 
     def reserve(self, count: int) -> None:
         if self.size + count > len(self.data):
-            self.data.extend(bytes(max(count, len(self.data))))
+            self._grow(count)
 
     def put(self, byte: int) -> None:
         self.reserve(1)
@@ -31,6 +32,16 @@ class Buffer:
                 data[size + at - start] = text[at]
         self.size = size + end - start
 
+    def add_until(self, text: bytes, start: int, end: int, stops: bytes) -> int:
+        """Up to the first byte whose place in `stops` is not 0. Returns where that is."""
+        self.reserve(end - start)
+        data, size = self.data, self.size
+        while start < end and not stops[text[start]]:
+            data[size] = text[start]
+            size, start = size + 1, start + 1
+        self.size = size
+        return start
+
     def add_digits(self, number: int, width: int) -> None:
         """Of a number that is not negative, with zeros before it up to the width."""
         count, rest = 1, number // 10
@@ -46,3 +57,6 @@ class Buffer:
         """Empties it."""
         size, self.size = self.size, 0
         return bytes(self.data[:size])
+
+    def _grow(self, count: int) -> None:
+        self.data.extend(bytes(max(count, len(self.data))))

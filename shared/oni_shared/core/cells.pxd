@@ -12,6 +12,6 @@ cdef class Cells:
     cdef Py_ssize_t _add_lines(
         self, Buffer out, Notation notation, bytes comma, bytes between, Py_ssize_t room,
         Py_ssize_t first) except -1
-    @cython.locals(image=Image, place=Py_ssize_t)
+    @cython.locals(image=Image)
     cdef int _add(self, Buffer out, Notation notation, Py_ssize_t n, Py_ssize_t column) except -1
     cdef _find_columns(self, Shape shape)

@@ -80,8 +80,8 @@ class Cells:
             image.scan()
             if image.shape is not self._shape:
                 self._find_columns(image.shape)
-            place: int = self._places[column]
-            notation.add_json(out, image.text, image.start(place), image.end(place))
+            image.seek(self._places[column])
+            notation.add_json(out, image.text, image.start, image.end)
 
     def _find_columns(self, shape: Shape) -> None:
         self._places = [shape.places[c] if isinstance(c, str) else 0 for c in self._columns]

@@ -47,35 +47,48 @@ class Framer:
     def __init__(self) -> None:
         self.offset = 0
         """Where in the stream the record in hand, or else the next one, starts."""
-        self.remainder = b""
+        self.kind = 0
+        """Of the record in hand."""
+        self._data = b""
+        self._start = self._size = 0
+
+    @property
+    def remainder(self) -> bytes:
         """The start of a record whose end has not been read."""
+        return self._data[self._start :]
 
     def records(self, data: bytes) -> Iterator[tuple[int, bytes]]:
         """Each record that this read completes, as its kind and all of its bytes."""
-        data = self.remainder + data
-        start, available = 0, len(data)
-        while available - start >= _PREFIX_BYTES:
-            header, payload = unsigned_at(data, start, 4), unsigned_at(data, start + 4, 4)
-            scheme, kind = unsigned_at(data, start + 8, 4), unsigned_at(data, start + 12, 4)
-            size = header + payload
-            if scheme != _PACKET_SCHEME:
-                raise StreamError(
-                    f"no CDC record starts here (the packet scheme is not {_PACKET_SCHEME})"
-                )
-            if kind in ROW_KINDS:
-                possible = header >= ROW_HEADER_BYTES and header % 4 == 0
-            elif kind in _HEADER_BYTES:
-                possible = header == _HEADER_BYTES[kind] and (not payload or kind == TABSCHEMA)
-            else:
-                raise StreamError(f"the record's type, {kind}, is unknown")
-            if not possible or size > MAX_RECORD_BYTES:
-                raise StreamError(
-                    f"a record of type {kind} cannot have a header of {header} bytes "
-                    f"and a payload of {payload}"
-                )
-            if start + size > available:
-                break
-            yield kind, data[start : start + size]
-            start += size
-            self.offset += size
-        self.remainder = data[start:]
+        self.add(data)
+        while (record := self.take()) is not None:
+            yield self.kind, record
+
+    def add(self, data: bytes) -> None:
+        self._data, self._start = self._data[self._start :] + data, 0
+
+    def take(self) -> bytes | None:
+        data, start = self._data, self._start
+        self.offset, self._size = self.offset + self._size, 0
+        if len(data) - start < _PREFIX_BYTES:
+            return None
+        header, payload = unsigned_at(data, start, 4), unsigned_at(data, start + 4, 4)
+        self.kind = kind = unsigned_at(data, start + 12, 4)
+        if unsigned_at(data, start + 8, 4) != _PACKET_SCHEME:
+            raise StreamError(
+                f"no CDC record starts here (the packet scheme is not {_PACKET_SCHEME})"
+            )
+        if INSERT <= kind <= UPDAFT:
+            possible = header >= ROW_HEADER_BYTES and header % 4 == 0
+        elif kind in _HEADER_BYTES:
+            possible = header == _HEADER_BYTES[kind] and (not payload or kind == TABSCHEMA)
+        else:
+            raise StreamError(f"the record's type, {kind}, is unknown")
+        if not possible or header + payload > MAX_RECORD_BYTES:
+            raise StreamError(
+                f"a record of type {kind} cannot have a header of {header} bytes "
+                f"and a payload of {payload}"
+            )
+        if start + header + payload > len(data):
+            return None
+        self._start, self._size = start + header + payload, header + payload
+        return data[start : self._start]

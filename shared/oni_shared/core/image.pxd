@@ -13,11 +13,12 @@ cdef class Image:
     cdef readonly bytes text
     cdef readonly Shape shape
     cdef readonly bint has_nul
-    cdef list _ends
-    cpdef scan(self)
+    cdef bint _is_scanned
+    cdef Py_ssize_t _place, start, end
+    cdef int fill(self, bytes text, Shape shape, bint is_sound) except -1
+    cpdef int scan(self) except -1
     @cython.locals(label=bytes)
-    cdef Py_ssize_t start(self, Py_ssize_t place) except -1
-    cdef Py_ssize_t end(self, Py_ssize_t place) except -1
+    cdef int seek(self, Py_ssize_t place) except -1
     @cython.locals(number=cython.longlong)
     cdef value(self, Py_ssize_t place)
     cpdef dict row(self)

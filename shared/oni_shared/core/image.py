@@ -35,15 +35,20 @@ _NO_COLUMNS = Shape(())
 class Image:
     def __init__(self, text: bytes, likely: Shape | None = None) -> None:
         """The text is not looked at until it is needed."""
-        self.text = text
-        self.shape = _NO_COLUMNS if likely is None else likely
+        self.fill(text, likely, False)
+
+    def fill(self, text: bytes, shape: Shape | None, is_sound: bool) -> None:
+        """`is_sound`: the text is known to be of that shape, and just as orjson would write it."""
+        self.text, self.shape = text, _NO_COLUMNS if shape is None else shape
+        self._is_scanned = is_sound
         self.has_nul = False
-        """Known after `scan`, as `shape` is."""
-        self._ends: list[int] = None  # type: ignore[assignment]
+        """Known once `scan` has looked."""
+        self._place, self.start, self.end = -1, 0, 1
+        """Of the value that was last sought."""
 
     def scan(self) -> None:
-        """Finds the values, once. Raises ValueError unless the text is an object of plain ones."""
-        if self._ends is None and not self._has_shape():
+        """Raises ValueError unless the text is an object of plain values. It looks only once."""
+        if not (self._is_scanned or self._has_shape()):
             row = loads(self.text)
             if not isinstance(row, dict):
                 raise ValueError("an image is no object")
@@ -51,20 +56,22 @@ class Image:
             if not self._has_shape():
                 raise ValueError("an image holds an object or a list")
 
-    def start(self, place: int) -> int:
-        """Where a value begins in the text. Call `scan` first."""
-        label: bytes = self.shape.labels[place]
-        return (self.end(place - 1) if place else 1) + len(label)
-
-    def end(self, place: int) -> int:
-        return self._ends[place]
+    def seek(self, place: int) -> None:
+        """Finds a value. It costs least to seek them from left to right."""
+        self.scan()
+        if place < self._place:
+            self._place, self.end = -1, 1
+        while self._place < place:
+            label: bytes = self.shape.labels[self._place + 1]
+            self._place, self.start = self._place + 1, self.end + len(label)
+            self.end = self._value_end(self.start)
 
     def value(self, place: int) -> Any:
-        text, start, end = self.text, self.start(place), self.end(place)
-        number = 0
-        for at in range(start, end):
-            if at - start == _LONGEST_INTEGER or not ord("0") <= text[at] <= ord("9"):
-                return loads(text[start:end])
+        self.seek(place)
+        text, number = self.text, 0
+        for at in range(self.start, self.end):
+            if at - self.start == _LONGEST_INTEGER or not ord("0") <= text[at] <= ord("9"):
+                return loads(text[self.start : self.end])
             number = 10 * number + (text[at] - ord("0"))
         return number
 
@@ -100,7 +107,7 @@ class Image:
 
     def __len__(self) -> int:
         self.scan()
-        return len(self._ends)
+        return len(self.shape.labels)
 
     def __or__(self, other: "AnyRow") -> Row:
         return self.row() | as_row(other)
@@ -120,7 +127,7 @@ class Image:
     def _has_shape(self) -> bool:
         """Whether the text is just as orjson writes these columns."""
         text, labels = self.text, self.shape.labels
-        ends, at = [0] * len(labels), 1
+        at = 1
         for place in range(len(labels)):
             label: bytes = labels[place]
             if not text.startswith(label, at):
@@ -128,11 +135,8 @@ class Image:
             at = self._value_end(at + len(label))
             if not at:
                 return False
-            ends[place] = at
-        if at != len(text) - 1 or text[0] != ord("{") or text[at] != ord("}"):
-            return False
-        self._ends = ends
-        return True
+        self._is_scanned = at == len(text) - 1 and text[0] == ord("{") and text[at] == ord("}")
+        return self._is_scanned
 
     def _value_end(self, start: int) -> int:
         """0 if no value starts there."""
@@ -146,7 +150,9 @@ class Image:
         if at == start:
             return 0
         is_natural = is_whole and at - start <= _LONGEST_INTEGER and text[start] != ord("0")
-        if not (is_natural or (at - start == 4 and text.startswith(b"null", start))):
+        if not (
+            is_natural or self._is_scanned or (at - start == 4 and text.startswith(b"null", start))
+        ):
             loads(text[start:at])
         return at
 
@@ -155,7 +161,7 @@ class Image:
         while at < len(text):
             byte = text[at]
             if byte == ord('"'):
-                if not is_ascii:
+                if not (is_ascii or self._is_scanned):
                     text[start:at].decode()
                 return at + 1
             if byte == ord("\\"):

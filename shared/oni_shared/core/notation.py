@@ -53,18 +53,14 @@ class Notation:
             self.add_json(out, text, 0, len(text))
 
     def _add_text(self, out: Buffer, text: bytes, start: int, end: int) -> None:
-        needs_care, at = self._needs_care, start
+        at = out.add_until(text, start, end, self._needs_care)
         while at < end:
-            if needs_care[text[at]]:
-                out.add_part(text, start, at)
-                if text[at] == ord("\\"):
-                    out.add(self._escapes[image.unescaped(text, at)])
-                    at += 5 if text[at + 1] == ord("u") else 1
-                else:
-                    out.add(self._escapes[text[at]])
-                start = at + 1
-            at += 1
-        out.add_part(text, start, end)
+            if text[at] == ord("\\"):
+                out.add(self._escapes[image.unescaped(text, at)])
+                at += 5 if text[at + 1] == ord("u") else 1
+            else:
+                out.add(self._escapes[text[at]])
+            at = out.add_until(text, at + 1, end, self._needs_care)
 
 
 def _is_bare_fraction(text: bytes, start: int, end: int) -> bool:

@@ -16,7 +16,7 @@ cdef class _Decoder:
     cdef list _wanted
     cdef str _encoding
     cdef Buffer _out
-    @cython.locals(slot=_Slot)
+    @cython.locals(slot=_Slot, image=Image)
     cdef Image _image(self, lsn)
 
 cdef class RowDecoder(_Decoder):

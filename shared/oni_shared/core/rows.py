@@ -64,16 +64,18 @@ class _Decoder:
         out, labels = self._out, self._shape.labels
         out.size = 0
         out.put(ord("{"))
-        for place in range(len(labels)):
-            slot: _Slot = self._wanted[place]
-            out.add(labels[place])
-            try:
+        try:
+            for place in range(len(labels)):
+                slot: _Slot = self._wanted[place]
+                out.add(labels[place])
                 if slot.data is None or not slot.reader.write(out, slot.data, slot.start, slot.end):
                     out.add(b"null")
-            except ValueError as error:
-                raise self._bad_value(self._shape.names[place], lsn, error) from None
+        except ValueError as error:
+            raise self._bad_value(self._shape.names[place], lsn, error) from None
         out.put(ord("}"))
-        return Image(out.take(), self._shape)
+        image = Image.__new__(Image)
+        image.fill(out.take(), self._shape, True)
+        return image
 
     def _bad_value(self, column: str, lsn: int, error: ValueError) -> DataError:
         place = f"LSN {lsn:#x}" if lsn else "in a row read from the table"

@@ -3,21 +3,26 @@ from oni_shared.core.buffer cimport Buffer
 from oni_shared.core.image cimport Image
 from oni_shared.core.notation cimport Notation
 
+cdef Py_ssize_t _INSERT, _UPDATE, _DELETE, _WHERE
+
+cdef class _Term:
+    cdef Py_ssize_t place
+    cdef bytes label, null
+    cdef Notation notation
+    cdef object writer, qualifier
+
 @cython.final
-cdef class _Column:
-    cdef bytes name
-    cdef bint is_comparable
-    cdef Notation _notation
-    cdef object _writer, _qualifier
-    cdef int add_value(self, Buffer out, Image image, Py_ssize_t place) except -1
+cdef class _Clause:
+    cdef list _terms
+    cdef bytes _opening, _closing
+    @cython.locals(term=_Term)
+    cdef int add(self, Buffer out, Image row) except -1
 
 @cython.final
 cdef class StatementWriter:
-    cdef bytes _table
-    cdef dict _columns
+    cdef dict _types, _clauses
+    cdef str _table
     cdef Buffer _out
     cpdef bytes encoded(self, op, Image before, Image after)
-    cdef _Column _column(self, Image image, Py_ssize_t place)
-    cdef int _add_insert(self, Buffer out, Image row) except -1
-    cdef int _add_assignments(self, Buffer out, Image row) except -1
-    cdef int _add_conditions(self, Buffer out, Image row) except -1
+    @cython.locals(clauses=tuple, clause=_Clause)
+    cdef int _add(self, Image row, Py_ssize_t kind) except -1

@@ -5,7 +5,7 @@ from base64 import b64decode
 from typing import Any
 
 from oni_shared.core.buffer import Buffer
-from oni_shared.core.image import AnyRow, Image, image_of
+from oni_shared.core.image import AnyRow, Image, Shape, image_of
 from oni_shared.core.notation import Notation
 from oni_shared.record import Op
 from oni_shared.schema import Table
@@ -13,6 +13,7 @@ from oni_shared.types import LARGE_OBJECTS, ColumnType, Family
 
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_$]*")
 _WITHOUT_ROWS = (Op.TRUNCATE, Op.LOAD_BEGIN)
+_INSERT, _UPDATE, _DELETE, _WHERE = range(4)
 _BARE = Notation(b"NULL", b"", {})
 _QUOTED = Notation(b"NULL", b"'", {b"'": b"''", b"\0": b"' || CHR(0) || '"})
 # For the families whose literal is not their JSON in other quotes.
@@ -31,34 +32,46 @@ def identifier(name: str) -> str:
 
 def literal(value: Any, type_: ColumnType) -> str:
     out = Buffer()
-    _Column("", type_).add_value(out, image_of({"": value}), 0)
+    _Clause([_Term(0, type_, "", "NULL")], "").add(out, image_of({"": value}))
     return out.take().decode()
 
 
-class _Column:
-    def __init__(self, name: str, type_: ColumnType) -> None:
-        self.name = identifier(name).encode()
-        # Informix cannot compare large objects.
-        self.is_comparable = type_.kind not in LARGE_OBJECTS
-        self._notation = _BARE if type_.family in (Family.INTEGER, Family.DECIMAL) else _QUOTED
-        self._writer: Any = _WRITERS.get(type_.family)
-        self._qualifier = type_.qualifier.upper() if type_.family is Family.INTERVAL else ""
+class _Term:
+    """One column's part of a clause: the words before its value, or else those for NULL."""
 
-    def add_value(self, out: Buffer, image: Image, place: int) -> None:
-        image.scan()
-        start = image.start(place)
-        if self._writer is None or image.text[start] == ord("n"):
-            self._notation.add_json(out, image.text, start, image.end(place))
-        else:
-            out.add(self._writer(image.value(place), self._qualifier).encode())
+    def __init__(self, place: int, type_: ColumnType, label: str, null: str) -> None:
+        self.place, self.label, self.null = place, label.encode(), null.encode()
+        self.notation = _BARE if type_.family in (Family.INTEGER, Family.DECIMAL) else _QUOTED
+        self.writer: Any = _WRITERS.get(type_.family)
+        self.qualifier = type_.qualifier.upper() if type_.family is Family.INTERVAL else ""
+
+
+class _Clause:
+    def __init__(self, terms: list[_Term], opening: str, closing: str = "") -> None:
+        self._terms, self._opening, self._closing = terms, opening.encode(), closing.encode()
+
+    def add(self, out: Buffer, row: Image) -> None:
+        out.add(self._opening)
+        for term in self._terms:
+            row.seek(term.place)
+            is_null = row.text[row.start] == ord("n")
+            out.add(term.null if is_null else term.label)
+            if is_null:
+                continue
+            if term.writer is None:
+                term.notation.add_json(out, row.text, row.start, row.end)
+            else:
+                out.add(term.writer(row.value(term.place), term.qualifier).encode())
+        out.add(self._closing)
 
 
 class StatementWriter:
     """Spells one table's changes. UPDATE and DELETE name the whole old row."""
 
     def __init__(self, table: Table) -> None:
-        self._table = identifier(table.name).encode()
-        self._columns = {name: _Column(name, type_) for name, type_ in table.types.items()}
+        self._table = identifier(table.name)
+        self._types = table.types
+        self._clauses: dict[Shape, tuple[_Clause, ...]] = {}
         self._out = Buffer()
 
     def statement(self, op: str, before: AnyRow | None, after: AnyRow | None) -> str | None:
@@ -68,54 +81,38 @@ class StatementWriter:
 
     def encoded(self, op: str, before: Image | None, after: Image | None) -> bytes | None:
         """In UTF-8."""
-        out = self._out
-        out.size = 0
-        if after is not None and before is None:
-            self._add_insert(out, after)
-        elif before is not None:
-            out.add(b"DELETE FROM " if after is None else b"UPDATE ")
-            out.add(self._table)
-            if after is not None:
-                self._add_assignments(out, after)
-            self._add_conditions(out, before)
-        else:
-            return b"TRUNCATE TABLE " + self._table if op in _WITHOUT_ROWS else None
-        return out.take()
+        if before is None and after is None:
+            return f"TRUNCATE TABLE {self._table}".encode() if op in _WITHOUT_ROWS else None
+        self._out.size = 0
+        if after is not None:
+            self._add(after, _INSERT if before is None else _UPDATE)
+        if before is not None:
+            self._add(before, _DELETE if after is None else _WHERE)
+        return self._out.take()
 
-    def _column(self, image: Image, place: int) -> _Column:
-        return self._columns[image.shape.names[place]]
+    def _add(self, row: Image, kind: int) -> None:
+        row.scan()
+        clauses = self._clauses.get(row.shape)
+        if clauses is None:
+            clauses = self._clauses[row.shape] = self._clauses_for(row.shape.names)
+        clause: _Clause = clauses[kind]
+        clause.add(self._out, row)
 
-    def _add_insert(self, out: Buffer, row: Image) -> None:
-        out.add(b"INSERT INTO ")
-        out.add(self._table)
-        out.add(b" (")
-        for place in range(len(row)):
-            out.add(b", " if place else b"")
-            out.add(self._column(row, place).name)
-        out.add(b") VALUES (")
-        for place in range(len(row)):
-            out.add(b", " if place else b"")
-            self._column(row, place).add_value(out, row, place)
-        out.add(b")")
-
-    def _add_assignments(self, out: Buffer, row: Image) -> None:
-        out.add(b" SET ")
-        for place in range(len(row)):
-            column = self._column(row, place)
-            out.add(b", " if place else b"")
-            out.add(column.name)
-            out.add(b" = ")
-            column.add_value(out, row, place)
-
-    def _add_conditions(self, out: Buffer, row: Image) -> None:
-        out.add(b" WHERE ")
-        start = out.size
-        for place in range(len(row)):
-            column = self._column(row, place)
-            if column.is_comparable:
-                out.add(b" AND " if out.size > start else b"")
-                out.add(column.name)
-                out.add(b" IS " if row.text[row.start(place)] == ord("n") else b" = ")
-                column.add_value(out, row, place)
-        if out.size == start:
-            out.add(b"1 = 1")
+    def _clauses_for(self, names: tuple[str, ...]) -> tuple[_Clause, ...]:
+        values, assignments, conditions = [], [], list[_Term]()
+        for place, name in enumerate(names):
+            type_, comma = self._types[name], ", " * bool(place)
+            values.append(_Term(place, type_, comma, f"{comma}NULL"))
+            label = f"{comma}{identifier(name)} = "
+            assignments.append(_Term(place, type_, label, f"{label}NULL"))
+            # Informix cannot compare large objects.
+            if type_.kind not in LARGE_OBJECTS:
+                label = " AND " * bool(conditions) + identifier(name)
+                conditions.append(_Term(place, type_, f"{label} = ", f"{label} IS NULL"))
+        columns, where = ", ".join(map(identifier, names)), " WHERE " + "1 = 1" * (not conditions)
+        return (
+            _Clause(values, f"INSERT INTO {self._table} ({columns}) VALUES (", ")"),
+            _Clause(assignments, f"UPDATE {self._table} SET "),
+            _Clause(conditions, f"DELETE FROM {self._table}{where}"),
+            _Clause(conditions, where),
+        )

@@ -4,6 +4,7 @@ from oni_shared.core.buffer cimport Buffer
 from oni_shared.core cimport framing
 
 cdef int64_t _SIGN, _DAY_ZERO, _FIRST_DAY, _LAST_DAY
+cdef bytes _NEEDS_ESCAPE
 
 cdef class ValueReader:
     cdef readonly Py_ssize_t width
@@ -30,9 +31,12 @@ cdef class Date(ValueReader):
 
 cdef class Text(ValueReader):
     cdef Py_ssize_t _length
+    cdef bint _keeps_ascii
     cdef str _encoding
     cpdef bint write(self, Buffer out, bytes data, Py_ssize_t start, Py_ssize_t end) except -1
     cdef bint _add_text(self, Buffer out, bytes data, Py_ssize_t start, Py_ssize_t end) except -1
+
+cdef bint _is_ascii(bytes data, Py_ssize_t start, Py_ssize_t end) except -1
 
 cdef class Char(Text):
     cpdef bint write(self, Buffer out, bytes data, Py_ssize_t start, Py_ssize_t end) except -1

@@ -13,6 +13,9 @@ from oni_shared.core.buffer import Buffer
 
 _BAD_PREFIX = "its length prefix disagrees with the record's size array"
 _TOO_LONG = "it is longer than the type allows"
+_ASCII = bytes(range(128))
+_ESCAPES = tuple([dumps(character)[1:-1] for character in _ASCII.decode()])
+_NEEDS_ESCAPE = bytes([len(escape) > 1 for escape in _ESCAPES]) + bytes(128)
 _SIGN = 0x80000000
 # Informix counts days from 1899-12-31. These are counted from 0000-03-01.
 _DAY_ZERO, _FIRST_DAY, _LAST_DAY = 693_900, 306, 3_652_364
@@ -121,6 +124,7 @@ class Text(ValueReader):
         super().__init__(width)
         self._length = length
         self._encoding = encoding
+        self._keeps_ascii = _ASCII.decode(encoding, "replace") == _ASCII.decode()
 
     def write(self, out: Buffer, data: bytes, start: int, end: int) -> bool:
         return self._add_text(out, data, start, end)
@@ -128,8 +132,23 @@ class Text(ValueReader):
     def _add_text(self, out: Buffer, data: bytes, start: int, end: int) -> bool:
         if end - start > self._length:
             raise ValueError(_TOO_LONG)
-        out.add(dumps(str(data[start:end], self._encoding)))
+        if not (self._keeps_ascii and _is_ascii(data, start, end)):
+            data = str(data[start:end], self._encoding).encode()
+            start, end = 0, len(data)
+        out.put(ord('"'))
+        start = out.add_until(data, start, end, _NEEDS_ESCAPE)
+        while start < end:
+            out.add(_ESCAPES[data[start]])
+            start = out.add_until(data, start + 1, end, _NEEDS_ESCAPE)
+        out.put(ord('"'))
         return True
+
+
+def _is_ascii(data: bytes, start: int, end: int) -> bool:
+    bits = 0
+    for at in range(start, end):
+        bits |= data[at]
+    return bits < 128
 
 
 class Char(Text):

@@ -26,6 +26,6 @@ cdef class RecordEncoder:
     cdef dict _forms
     @cython.locals(most=Py_ssize_t)
     cpdef Messages chunk(self, header, changes, long long first, Messages after)
-    @cython.locals(form=TableForm)
+    @cython.locals(form=TableForm, lsn=cython.ulonglong)
     cdef _add(self, Messages chunk, Record record, change, Messages after)
     cdef list _in_parts(self, Record record, room, detail)

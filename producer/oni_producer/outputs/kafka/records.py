@@ -27,6 +27,8 @@ _FRAMING_BYTES = 200
 # Half is for the detail of a part, and half is the least that it can carry.
 _PART_BYTES = 128
 
+_OPS = {op: op.value for op in Op}
+
 Outgoing = tuple[int, bytes | None, bytes]
 """A message's partition, key and value."""
 
@@ -131,7 +133,7 @@ class RecordEncoder:
         record.schema = None
         if (chunk.described.get(name) or after.described.get(name)) is not form:
             chunk.described[name], record.schema = form, form.schema
-        record.op, record.owner, record.table = op, form.owner, form.name
+        record.op, record.owner, record.table = _OPS[op], form.owner, form.name
         record.lsn = f"{lsn:x}" if lsn else None
         record.before = None if old is None else image_of(old)
         record.after = None if new is None else image_of(new)

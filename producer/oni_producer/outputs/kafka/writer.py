@@ -36,6 +36,7 @@ class Writer:
                 "transaction.timeout.ms": kafka.transaction_timeout_ms,
                 "enable.idempotence": True,
                 "acks": "all",
+                "delivery.report.only.error": True,
                 "message.max.bytes": topics.max_message_bytes,
                 # The queue holds one batch, which is bounded already, so it must never be full.
                 "queue.buffering.max.messages": 0,
