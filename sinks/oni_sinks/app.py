@@ -8,7 +8,6 @@ import logging
 import os
 import shutil
 import signal
-import sys
 from collections.abc import AsyncIterable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -81,8 +80,6 @@ class Sink:
     def run(self) -> None:
         """Returns when told to stop or when caught up. Raises what stopped it otherwise."""
         collect_garbage_rarely()
-        # After each of the target's answers, the applier waits this long for the reader to yield.
-        sys.setswitchinterval(0.0003)
         with TemporaryDirectory(prefix="oni-sink-") as folder:
             asyncio.run(self._run(folder))
         if self._failure is not None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from oni_sinks.planning.changes import RowChange
 from oni_sinks.planning.fold import KeyedFold
 from oni_sinks.planning.settle import Settlement
 from oni_sinks.writing.transaction import TargetTransaction
@@ -51,7 +52,10 @@ def an_insert_and_a_delete_cancel(monkeypatch):
     add = Settlement.add
 
     def as_one_transaction(settlement, changes):
-        add(settlement, [(n, change._replace(seq=1)) for n, change in changes])
+        for change in changes:
+            as_one = RowChange(change.table, change.before, change.after, 1, change.entry)
+            as_one.place = change.place
+            add(settlement, [as_one])
 
     monkeypatch.setattr(Settlement, "add", as_one_transaction)
 

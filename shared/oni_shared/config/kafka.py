@@ -57,7 +57,7 @@ class KafkaConfig(Section):
     max_message_bytes: Annotated[int, Field(ge=16_384, le=64 * 2**20)] = 4 * 2**20
 
     batch_records: PositiveInt = 5000
-    batch_ms: PositiveInt = 50
+    batch_ms: PositiveInt = 20
     mark_interval_ms: PositiveInt = 3000
     transaction_timeout_ms: Annotated[int, Field(ge=1000)] = 60_000
     flush_timeout_ms: PositiveInt = 30_000

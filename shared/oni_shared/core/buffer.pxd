@@ -8,7 +8,7 @@ cdef class Buffer:
     cdef bytearray data
     cdef public Py_ssize_t size
     cdef int _grow(self, Py_ssize_t count) except -1
-    cdef int reserve(self, Py_ssize_t count) except -1
+    cdef inline int reserve(self, Py_ssize_t count) except -1
     cdef int put(self, unsigned char byte) except -1
     cdef Py_ssize_t add_until(
         self, bytes text, Py_ssize_t start, Py_ssize_t end, bytes stops) except -1
@@ -17,3 +17,4 @@ cdef class Buffer:
     @cython.locals(count=Py_ssize_t, rest=cython.longlong)
     cdef int add_digits(self, long long number, Py_ssize_t width) except -1
     cpdef bytes take(self)
+    cdef str take_text(self)

@@ -2,12 +2,12 @@
 """Collects bytes, with no object made for each piece."""
 
 # From this length on, one call into Python costs less than a loop.
-_LONG = 150
+_LONG = 2048
 
 
 class Buffer:
     def __init__(self) -> None:
-        self.data = bytearray(256)
+        self.data = bytearray(64)
         self.size = 0
 
     def reserve(self, count: int) -> None:
@@ -55,8 +55,13 @@ class Buffer:
 
     def take(self) -> bytes:
         """Empties it."""
+        # Compiled, these are two plain copies. A slice would make several objects.
+        return self.take_text().encode("latin-1")
+
+    def take_text(self) -> str:
+        """With each byte as a character."""
         size, self.size = self.size, 0
-        return bytes(self.data[:size])
+        return self.data[:size].decode("latin-1")
 
     def _grow(self, count: int) -> None:
         self.data.extend(bytes(max(count, len(self.data))))

@@ -116,7 +116,9 @@ class Image:
         return other | self.row()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Image | dict) and self.row() == as_row(other)
+        if isinstance(other, Image) and self.text == other.text:
+            return True
+        return isinstance(other, (Image, dict)) and self.row() == as_row(other)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self.text, self.shape.names)

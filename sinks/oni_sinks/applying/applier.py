@@ -93,7 +93,7 @@ class Applier:
             self._note_setback(error)
             self._resume()
         finally:
-            self._reader.batch_done()
+            self._reader.batch_done(event)
 
     def close(self) -> int:
         """Rolls back what is open. Returns the number of changes applied in all."""

@@ -45,7 +45,11 @@ def what_is_left(change: RowChange, letter: Letter) -> RowChange | None:
         return change
     before = None if Superseded.OLD in superseded else change.before
     after = None if Superseded.NEW in superseded else change.after
-    return change._replace(before=before, after=after) if before or after else None
+    return (
+        RowChange(change.table, before, after, change.seq, change.entry)
+        if before or after
+        else None
+    )
 
 
 class DeadLetters(Shelf):
@@ -132,7 +136,8 @@ class DeadLetters(Shelf):
                 if change.table.key and not change.empties:
                     if change.table not in settlements:
                         settlements[change.table] = Settlement(change.table, scratch)
-                    settlements[change.table].add([(n, change)])
+                    change.place = n
+                    settlements[change.table].add([change])
         for table, settlement in settlements.items():
             for _, (row, holds, last) in settlement.keys():  # noqa: SIM118
                 name, age = table.source.full_name, self._age(changes[last].seq)

@@ -100,7 +100,7 @@ class Retrier:
         """A hand may have written a newer row, which no letter knows of."""
         written: dict[tuple[Any, ...], list[AnyRow]] = {}
         for change in changes:
-            table, before, after = change[:3]
+            table, before, after = change.table, change.before, change.after
             if not table.key:
                 continue
             if before is not None:

@@ -1,5 +1,6 @@
 cimport cython
 from oni_shared.core.image cimport Image
+from oni_sinks.planning.changes cimport RowChange
 from oni_sinks.reading.merge cimport Entry
 
 @cython.final

@@ -24,7 +24,6 @@ _IMAGES = {
     Op.READ.value: (False, True),
     Op.LOAD_BEGIN.value: (False, False),
 }
-_new = tuple.__new__
 _STATEMENT_OF = {Op.READ.value: Op.INSERT.value, Op.LOAD_BEGIN.value: Op.TRUNCATE.value}
 
 
@@ -46,8 +45,8 @@ class Images:
             reason = f"its SQL cannot be read: {error.reason}. Set sink.apply: batched"
             raise RefusedChangeError(entry, reason) from None
         old, new = parsed or (entry.before, entry.after)
-        rows = self._storable(table, entry, old, False), self._storable(table, entry, new, True)
-        return _new(RowChange, (table, rows[0], rows[1], entry.seq, entry))
+        before = self._storable(table, entry, old, False)
+        return RowChange(table, before, self._storable(table, entry, new, True), entry.seq, entry)
 
     def _storable(
         self, table: Replica, entry: Entry, image: Image | None, is_new: bool

@@ -7,16 +7,19 @@ from oni_shared.core.image import AnyRow
 from oni_sinks.planning.rules import TableRules
 
 
-class RowChange(NamedTuple):
+class RowChange:
     """An insert has no `before`, a delete no `after`, and a change that empties neither."""
 
-    table: TableRules
-    before: AnyRow | None
-    after: AnyRow | None
-    seq: int
-    """Its source transaction."""
-    entry: Any
-    """Where it came from. A plan does not look at it."""
+    def __init__(
+        self, table: TableRules, before: AnyRow | None, after: AnyRow | None, seq: int, entry: Any
+    ) -> None:
+        self.table, self.before, self.after = table, before, after
+        self.seq = seq
+        """Its source transaction."""
+        self.entry = entry
+        """Where it came from. A plan does not look at it."""
+        self.place = 0
+        """Among the changes that are being planned."""
 
     @property
     def empties(self) -> bool:
@@ -25,7 +28,7 @@ class RowChange(NamedTuple):
     @property
     def arrives(self) -> bool:
         """Whether it gives a row a value of a unique key, which another may still hold."""
-        table, before, after = self[:3]
+        table, before, after = self.table, self.before, self.after
         if after is None or before is None:
             return after is not None and bool(table.key)
         return any(before.get(n) != after.get(n) for key in table.unique_keys for n in key)
@@ -33,10 +36,6 @@ class RowChange(NamedTuple):
     @property
     def keys(self) -> set[Any]:
         return {self.table.key_of(row) for row in (self.before, self.after) if row is not None}
-
-
-Numbered = list[tuple[int, RowChange]]
-"""Some changes of one table, each with its place among those that are being planned."""
 
 
 class Checks(Enum):
@@ -72,6 +71,4 @@ REPAIR = STRICT._replace(checks=Checks.SUSPENDED)
 
 def is_same_row(before: AnyRow, image: AnyRow) -> bool:
     """A before-image lacks the large objects, and one from an archive may lack more."""
-    return before.items() <= image.items() or all(
-        image.get(name, value) == value for name, value in before.items()
-    )
+    return before == image or all(image.get(n, value) == value for n, value in before.items())

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from oni_shared.core.image import AnyRow
-from oni_sinks.planning.changes import Numbered, is_same_row
+from oni_sinks.planning.changes import RowChange, is_same_row
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch
 from oni_sinks.planning.steps import NetRow
@@ -32,10 +32,10 @@ class KeyedFold:
         self._passed_through = scratch.mapping()
         self._seq = self._began = -1
 
-    def add(self, changes: Numbered) -> None:
+    def add(self, changes: list[RowChange]) -> None:
         key_of, placed, queued = self.table.key_of, self._placed, self._queued
-        for n, change in changes:
-            before, after = change.before, change.after
+        for change in changes:
+            before, after, n = change.before, change.after, change.place
             if change.seq != self._seq:
                 self._seq, self._began = change.seq, n
             if before is None:
@@ -136,9 +136,10 @@ class KeylessFold:
         """By its last change: a row, and the last change of the next that equals it."""
         self._newest = scratch.mapping()
 
-    def add(self, changes: Numbered) -> None:
+    def add(self, changes: list[RowChange]) -> None:
         names, rows, newest = self._names, self._rows, self._newest
-        for n, (_, old, new, _, _) in changes:
+        for change in changes:
+            old, new, n = change.before, change.after, change.place
             if old is not None:
                 values = tuple(map(old.get, names))
                 if (last := newest.get(values)) is not None:

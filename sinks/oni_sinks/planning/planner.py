@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from oni_shared.core.image import AnyRow
-from oni_sinks.planning.changes import Checks, Manner, Numbered, RowChange, is_same_row
+from oni_sinks.planning.changes import Checks, Manner, RowChange, is_same_row
 from oni_sinks.planning.converge import Convergence
 from oni_sinks.planning.fold import KeyedFold, KeylessFold
 from oni_sinks.planning.net import Net
@@ -34,8 +34,8 @@ class Circumstances(NamedTuple):
 
 def plan_in_order(changes: Iterable[RowChange], scratch: Scratch) -> Iterator[Step]:
     def shape(numbered: tuple[int, RowChange]) -> tuple[TableRules, Verb]:
-        table, before, after = numbered[1][:3]
-        return table, verb_of(before, after)
+        change = numbered[1]
+        return change.table, verb_of(change.before, change.after)
 
     arrived = scratch.mapping()
     for (table, verb), run in groupby(enumerate(changes), key=shape):
@@ -64,6 +64,14 @@ def plan_net(changes: Series[RowChange], circumstances: Circumstances) -> Iterat
             yield from () if has_children else earlier.steps()
             start = end + 1
     yield from _Stretch(changes, start, len(changes), circumstances).steps()
+
+
+def _numbered_by_table(changes: list[RowChange], place: int) -> dict[TableRules, list[RowChange]]:
+    by_table = defaultdict(list)
+    for change in changes:
+        change.place, place = place, place + 1
+        by_table[change.table].append(change)
+    return by_table
 
 
 class _Stretch:
@@ -108,14 +116,15 @@ class _Stretch:
             nets.append(net.by_copies() if self._prefers_copies(table) else net)
         yield from ordered(nets, manner.checks is not Checks.KEPT, scratch)
 
-    def _by_table(self, only: Container[TableRules] = ()) -> Iterator[tuple[TableRules, Numbered]]:
-        for some in self._scratch.slices(islice(enumerate(self._changes), *self._bounds)):
-            by_table: dict[TableRules, Numbered] = defaultdict(list)
-            for numbered in some:
-                by_table[numbered[1].table].append(numbered)
-            for table, changes in by_table.items():
+    def _by_table(
+        self, only: Container[TableRules] = ()
+    ) -> Iterator[tuple[TableRules, list[RowChange]]]:
+        place = self._bounds[0]
+        for some in self._scratch.slices(islice(self._changes, *self._bounds)):
+            for table, changes in _numbered_by_table(some, place).items():
                 if table is not self._emptied and (not only or table in only):
                     yield table, changes
+            place += len(some)
 
     def _followed(self, fold: _Fold) -> Generator[Step, None, Iterator[NetRow]]:
         table, of_first = fold.table, self._scratch.mapping()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from oni_shared.core.image import AnyRow
-from oni_sinks.planning.changes import Numbered, is_same_row
+from oni_sinks.planning.changes import RowChange, is_same_row
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch
 
@@ -24,9 +24,10 @@ class Settlement:
         """By key: its last transaction, the rows that this brought and left there, whether it took
         away one that it had not brought, and the key as earlier transactions settled it."""
 
-    def add(self, changes: Numbered) -> None:
+    def add(self, changes: list[RowChange]) -> None:
         key_of, keys = self._table.key_of, self._keys
-        for n, (_, before, after, seq, _) in changes:
+        for change in changes:
+            before, after, seq, n = change.before, change.after, change.seq, change.place
             if before is not None:
                 brought, has_lost, earlier = self._within(seq, before, n)
                 place = next((p for p, row in enumerate(brought) if is_same_row(before, row)), None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from oni_shared.errors import OniError
 from oni_sinks.reading.merge import Merger, ResumePoint, Segment
 
-_BATCH_BYTES = 6 * 2**20
+_BATCH_BYTES = 32 * 2**20
 
 
 @dataclass(eq=False)
@@ -43,37 +43,45 @@ class Batcher:
     def __init__(self, reading: ReadRequest, merger: Merger) -> None:
         self.merger = merger
         self.failure: OniError | None = None
-        self.may_have_more = False
         self.reading = reading
         self._mark_at_end: dict[int, int] = {}
         self._unchecked: set[int] = set()
         self._has_caught_up = False
+        self._segments: list[Segment] = []
+        self._records = self._size = 0
+        self._is_full = False
 
     def reach_end(self, partition: int) -> None:
         self._unchecked.add(partition)
         self._mark_at_end.setdefault(partition, self.merger.last_mark_seen(partition))
 
-    def next_batch(self, records: int) -> Batch:
-        """What is ready, up to about that many records."""
-        segments: list[Segment] = []
-        size = 0
+    def gather(self, records: int) -> bool:
+        """Adds what is ready to the next batch, up to about that many. True once that is due."""
+        self._is_full = False
         try:
-            while records > 0 and size < _BATCH_BYTES and (segment := self.merger.next_segment()):
-                segments.append(segment)
-                records -= len(segment.entries) or 1
-                size += segment.size
-            self.may_have_more = records <= 0 or size >= _BATCH_BYTES
-            if not self.may_have_more:
-                self._unchecked = {p for p in self._unchecked if not self.merger.check_tail(p)}
+            while self._records < records and self._size < _BATCH_BYTES:
+                if (segment := self.merger.next_segment()) is None:
+                    self._unchecked = {p for p in self._unchecked if not self.merger.check_tail(p)}
+                    return self.failure is not None
+                self._segments.append(segment)
+                self._records += len(segment.entries) or 1
+                self._size += segment.size
         except OniError as error:
-            return Batch(self.reading, segments, failure=error)
-        if self.may_have_more:
-            return Batch(self.reading, segments)
+            self.failure = error
+        self._is_full = True
+        return True
+
+    def take(self) -> Batch:
+        segments, self._segments, self._records, self._size = self._segments, [], 0, 0
         return Batch(self.reading, segments, self._catches_up(), self.failure)
 
     def _catches_up(self) -> bool:
         """True once: when all is merged that any partition held on first reaching its end."""
-        if self._has_caught_up or len(self._mark_at_end) < len(self.reading.places):
+        if (
+            self._has_caught_up
+            or self._is_full
+            or len(self._mark_at_end) < len(self.reading.places)
+        ):
             return False
         self._has_caught_up = not self.merger.holds(max(self._mark_at_end.values(), default=0))
         return self._has_caught_up

@@ -6,11 +6,12 @@ applier sends a new one; whatever is still on its way for an older one is droppe
 """
 
 import logging
+from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
 from queue import SimpleQueue
 from threading import Semaphore
-from time import monotonic
+from time import monotonic, sleep
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -18,14 +19,15 @@ from oni_shared.config import Config
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.kafka import consumer_settings, error_of, raise_if_hopeless
-from oni_sinks.reading.batches import Assignment, Batcher, Event, ReadRequest
-from oni_sinks.reading.merge import RESET_ADVICE, Merger, ResumePoint
+from oni_sinks.reading.batches import Assignment, Batch, Batcher, Event, ReadRequest
+from oni_sinks.reading.merge import RESET_ADVICE, Entry, Merger, ResumePoint
 from oni_sinks.reading.probe import marked_offsets
 
 log = logging.getLogger(__name__)
 
 _BATCHES_IN_FLIGHT = 2
 _BUFFER_BYTES = 48 * 2**20
+_SLICE = 250
 _POLL_SECONDS = 0.05
 _QUIET_SECONDS = 1.0
 
@@ -50,6 +52,8 @@ class Reader:
         self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._room = Semaphore(_BATCHES_IN_FLIGHT)
         self._events: list[Event] = []
+        self._spent: deque[list[Entry]] = deque()
+        """Applied entries. Freeing them takes time, so it is done while the target works."""
         self._assignment = Assignment((), is_revoked=True)
         self._batcher: Batcher | None = None
         self._paused: set[int] = set()
@@ -67,7 +71,8 @@ class Reader:
     def rejoin(self, assignment: Assignment) -> None:
         self._requests.put(partial(self._rejoin, assignment))
 
-    def batch_done(self) -> None:
+    def batch_done(self, batch: Batch) -> None:
+        self._spent.extend(segment.entries for segment in batch.segments)
         self._room.release()
 
     # The reader's thread calls the rest.
@@ -98,8 +103,15 @@ class Reader:
         sink = self._config.sink
         assert self._batcher is not None
         batcher = self._batcher
-        self._poll(0 if batcher.may_have_more else _POLL_SECONDS)
-        batch = batcher.next_batch(sink.batch_records) if batcher is self._batcher else None
+        while self._spent:
+            self._spent.popleft().clear()
+            # Lets the applier have the interpreter.
+            sleep(0)
+        seconds, most = _POLL_SECONDS, sink.batch_records
+        # Under a backlog this goes on until the batch is full.
+        while batcher is self._batcher and not batcher.gather(most) and self._poll(seconds):
+            seconds = 0
+        batch = batcher.take() if batcher is self._batcher else None
         is_quiet = monotonic() - self._last_handed > _QUIET_SECONDS
         if batch is None or not (batch.segments or batch.failure or batch.is_caught_up or is_quiet):
             self._room.release()
@@ -109,14 +121,15 @@ class Reader:
         if batch.failure is not None:
             self._stop_fetching()
 
-    def _poll(self, seconds: float) -> None:
+    def _poll(self, seconds: float) -> bool:
+        """Takes a slice of what has come. Between two, the applier can have the interpreter."""
         # consume() alone would wait out its time for a full count.
         first = self._consumer.poll(seconds)
         if first is None:
             self._regulate()
-            return
+            return False
         batcher = self._batcher
-        messages = [first, *self._consumer.consume(self._config.sink.batch_records, 0)]
+        messages = [first, *self._consumer.consume(_SLICE, 0)]
         if batcher is not None and batcher is self._batcher:
             for message in batcher.merger.add_all(messages):
                 self._on_fetch_error(batcher, message, message.error())
@@ -125,6 +138,7 @@ class Reader:
             # Kafka's refusal to let us join the group comes before any assignment.
             for error in filter(None, (message.error() for message in messages)):
                 raise_if_hopeless(error)
+        return True
 
     def _regulate(self) -> None:
         if self._batcher is None:

@@ -130,7 +130,7 @@ class ChangeSeries:
     def append(self, change: RowChange) -> None:
         name = change.table.source.full_name
         self._tables[name] = change.table
-        self._stored.append((name, *change[1:]))
+        self._stored.append((name, change.before, change.after, change.seq, change.entry))
 
     def __getitem__(self, place: int) -> RowChange:
         return self._change(self._stored[place])

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from oni_shared.core.image import AnyRow
 from oni_sinks.drivers.base import Fault, Target, TargetError
-from oni_sinks.planning.changes import STRICT, Checks, Manner, RowChange
+from oni_sinks.planning.changes import OVERWRITE, REPAIR, STRICT, Checks, Manner, RowChange
 from oni_sinks.planning.planner import Circumstances, SharedKeyError, plan_in_order, plan_net
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch, Series
@@ -46,14 +46,15 @@ class Writer:
         self._rows_target = for_rows(target)
 
     def run_of(self, changes: Series[RowChange], manner: Manner, scratch: Scratch) -> Run:
-        tables, seq = set(map(itemgetter(0), changes)), changes[0].seq
+        tables, seq = set(map(attrgetter("table"), changes)), changes[0].seq
         if not self._shelf.has_earlier(seq):
             return Run(changes, manner, scratch, tables, {}, self._shelf.count > 0)
         waiting = {table: lags for table in tables if (lags := self._shelf.lagging(table, seq))}
         lagging = {
-            table: waiting[table]
-            for table, before, after, _, _ in (changes if waiting else ())
-            if table in waiting and any(map(waiting[table], filter(None, (before, after))))
+            change.table: lags
+            for change in (changes if waiting else ())
+            if (lags := waiting.get(change.table))
+            and any(map(lags, filter(None, (change.before, change.after))))
         }
         if owed := self._shelf.owed(changes):
             earlier, changes = changes, ChangeSeries(scratch)
@@ -104,6 +105,12 @@ class Writer:
         return not self._attempt(run._replace(manner=STRICT), plan(), False, 0)
 
     def _net(self, run: Run, is_last_resort: bool = False, most_failures: int = 0) -> list[Failure]:
+        if (
+            run.manner is OVERWRITE
+            and _may_be_new(run)
+            and not self._net(run._replace(manner=REPAIR))
+        ):
+            return []
         has_parents = any(table.layout.referrers for table in run.tables)
         can_suspend = not has_parents or self._suspension.is_possible
         circumstances = Circumstances(run.manner, run.scratch, can_suspend, run.lagging.get)
@@ -127,9 +134,18 @@ class Writer:
         return failures
 
 
+def _may_be_new(run: Run) -> bool:
+    """Rows that only arrive, as a load's do, need no look at a table that would refuse a copy."""
+    return (
+        not run.meets_letters
+        and all(table.key and table.key_is_enforced for table in run.tables)
+        and all(change.before is None and not change.empties for change in run.changes)
+    )
+
+
 def _must_wait(run: Run, change: RowChange) -> bool:
     """Where the target would not refuse a state that the source never committed."""
-    table, before, after = change[:3]
+    table, before, after = change.table, change.before, change.after
     if any(key.action(after is None) for key in table.released(before, after)):
         return True
     is_unsure = run.manner.converges or not table.key_is_enforced or table in run.lagging

@@ -12,7 +12,7 @@ from oni_producer.load.table_reader import TableReader
 from oni_producer.sources.dbexport.export import Export
 from oni_producer.sources.dbexport.tables import has_server
 from oni_shared.config import Config
-from oni_shared.core.image import Image, Row
+from oni_shared.core.image import AnyRow, Row
 from oni_shared.errors import ConfigError
 from oni_shared.schema import Table
 
@@ -28,9 +28,9 @@ class Source(Protocol):
     identity: str
     is_export: bool
 
-    def scan(self, table: Table) -> Iterator[Image]: ...
+    def scan(self, table: Table) -> Iterator[AnyRow]: ...
 
-    def by_keys(self, table: Table, keys: Sequence[Row]) -> list[Image]: ...
+    def by_keys(self, table: Table, keys: Sequence[Row]) -> Sequence[AnyRow]: ...
 
     def now(self) -> int:
         """An LSN at or past every commit that the rows read so far can show."""
@@ -60,7 +60,7 @@ class ServerRows:
         self.tables: Sequence[Table] = tuple(self._database.selected.values())
         self.identity = self._database.identity
 
-    def scan(self, table: Table) -> Iterator[Image]:
+    def scan(self, table: Table) -> Iterator[AnyRow]:
         if not table.key:
             yield from self._reader.scan(table)
             return
@@ -71,7 +71,7 @@ class ServerRows:
             rows, token = patiently(self._patience, read)
             yield from rows
 
-    def by_keys(self, table: Table, keys: Sequence[Row]) -> list[Image]:
+    def by_keys(self, table: Table, keys: Sequence[Row]) -> Sequence[AnyRow]:
         return self._reader.by_keys(table, keys)
 
     def now(self) -> int:
@@ -86,7 +86,7 @@ class ExportRows(Export):
     is_export = True
     identity = ""
 
-    def by_keys(self, table: Table, keys: Sequence[Row]) -> list[Image]:
+    def by_keys(self, table: Table, keys: Sequence[Row]) -> Sequence[AnyRow]:
         wanted = {tuple(key[name] for name in table.key) for key in keys}
         return [row for row in self.scan(table) if tuple(row[n] for n in table.key) in wanted]
 

@@ -63,7 +63,6 @@ class Writer:
         passing = failpoint if has_changes else lambda name: None
         self._producer.begin_transaction()
         self._send(records)
-        self._patiently(self._flush)
         passing("producer.records_sent")
         self._send(marks)
         for key, value in map(keyed, (*entries, checkpoint)):

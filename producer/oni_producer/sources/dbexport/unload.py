@@ -10,7 +10,7 @@ from oni_producer.sources.dbexport.folder import ExportFolder, checksum, opened
 from oni_producer.sources.dbexport.records import Fields, Records
 from oni_producer.sources.dbexport.settings import Notation
 from oni_producer.sources.dbexport.values import Converter, converter
-from oni_shared.core.image import Image, Row, image_of
+from oni_shared.core.image import Row
 from oni_shared.errors import DataError
 from oni_shared.schema import Column, Table
 from oni_shared.sql.ddl_model import TableDefinition
@@ -95,7 +95,7 @@ class UnloadFile:
 
     def read(
         self, table: Table, records: Records, start: UnloadOffset
-    ) -> Generator[Image, None, None]:
+    ) -> Generator[Row, None, None]:
         if not self.rows and not self.path.exists():
             return
         with opened(self.path) as file:
@@ -129,7 +129,7 @@ class UnloadFile:
                 if fields[place] is None:
                     raise records.error("it is empty, but NOT NULL. Correct the row", name)
             count += 1
-            yield image_of(row)
+            yield row
         if count < self.rows:
             raise DataError(f"{self.path}: {self._miscounted(str(count))}.")
         if self._stat() != self._stamp:

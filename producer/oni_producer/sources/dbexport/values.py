@@ -7,13 +7,13 @@ import re
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from functools import lru_cache
 from typing import Any
 
 from oni_producer.sources.dbexport.settings import Money, Notation
-from oni_shared.sql.images import text_value
-from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
+from oni_shared.sql.images import text_reader
+from oni_shared.types import ColumnType, Family, Kind
 
 Converter = Callable[[str], Any]
 
@@ -24,37 +24,58 @@ _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "infinity": "Infinity"}
 _NOT_FINITE |= {"-nan": "NaN", "-inf": "-Infinity", "-infinity": "-Infinity"}
 _SET_DBDATE = "Set source.dbdate to the export's DBDATE, such as DMY4. or MDY4/"
 _CORRECT = "Correct the row, or the schema"
+_REMEDIES = {
+    **dict.fromkeys((Family.DECIMAL, Family.FLOAT), "Check source.dbmoney, or correct the row"),
+    Family.DATETIME: "Correct the row, or export again without DBTIME and GL_DATETIME",
+}
 
 
 def converter(type_: ColumnType, notation: Notation) -> Converter:
     """For a field that is not NULL. BLOB and CLOB fields only point to their values."""
-    match type_.family:
-        case Family.TEXT:
-            return _text(type_)
-        case Family.BINARY:
-            return _hexadecimal
-        case Family.INTEGER:
-            return _integer(type_)
-        case Family.DECIMAL:
-            return _decimal(type_, notation.money)
-        case Family.FLOAT:
-            number = _number(type_, notation.money)
-            return lambda field: _NOT_FINITE.get(field.lower()) or number(field)
-        case Family.DATE:
-            return lru_cache(_REMEMBERED)(lambda field: _date(field.strip(), notation.date_order))
-        case Family.DATETIME:
-            return _datetime(type_)
-    return lru_cache(_REMEMBERED)(lambda field: _exact(field.strip().replace(",", "."), type_))
+    if type_.family is Family.TEXT:
+        return _text(type_)
+    if type_.family is Family.BINARY:
+        return _hexadecimal
+    if type_.family is Family.DATE:
+        return lru_cache(_REMEMBERED)(lambda field: _date(field.strip(), notation.date_order))
+    return _Exact(type_, notation.money).read
 
 
-def _exact(text: str, type_: ColumnType, remedy: str = _CORRECT) -> Any:
-    try:
-        return text_value(text, type_)
-    except OverflowError:
-        reason = "it is too large"
-    except ValueError as error:
-        reason = str(error)
-    raise ValueError(f"the value does not fit {type_}: {reason}. {remedy}")
+class _Exact:
+    """A number, a time, an interval or a BOOLEAN."""
+
+    def __init__(self, type_: ColumnType, money: Money) -> None:
+        self._type, self._money, self._read = type_, money, text_reader(type_)
+        self._is_whole, self._is_float = (
+            type_.family is Family.INTEGER,
+            type_.family is Family.FLOAT,
+        )
+        self._is_money = type_.kind is Kind.MONEY
+        self._other_point = ""
+        if type_.family in (Family.DECIMAL, Family.FLOAT):
+            self._other_point = "," if money.point == "." else "."
+
+    def read(self, field: str) -> Any:
+        text, other = field.strip(), self._other_point
+        if self._is_float and field.lower() in _NOT_FINITE:
+            return _NOT_FINITE[field.lower()]
+        if self._is_money:
+            text = text.replace(self._money.front, "", 1).removesuffix(self._money.back).strip()
+        if self._is_whole and ("." in text or "," in text):
+            raise ValueError(f"a value of {self._type} has no point or comma. {_CORRECT}")
+        if other and other in text and (self._money.point in text or _THOUSANDS.fullmatch(text)):
+            raise ValueError(
+                f"the {other!r} in the number may separate thousands or decimals. If decimals, "
+                f'set source.dbmoney to "{other}". If thousands, remove it'
+            )
+        try:
+            return self._read(text.replace(",", ".") if "," in text else text)
+        except OverflowError:
+            reason = "it is too large"
+        except ValueError as error:
+            reason = str(error)
+        remedy = _REMEDIES.get(self._type.family, _CORRECT)
+        raise ValueError(f"the value does not fit {self._type}: {reason}. {remedy}")
 
 
 def _text(type_: ColumnType) -> Converter:
@@ -79,74 +100,6 @@ def _hexadecimal(field: str) -> str:
         raise ValueError(
             "a BYTE value must be pairs of hexadecimal digits. Export again without -d"
         ) from None
-
-
-def _integer(type_: ColumnType) -> Converter:
-    bits = INTEGER_BITS[type_.kind]
-    safe_digits = len(str(2 ** (bits - 1))) - 1
-
-    def convert(field: str) -> Any:
-        digits = field.removeprefix("-")
-        if len(digits) <= safe_digits and digits.isdigit() and digits.isascii():
-            return str(int(field)) if bits == 64 else int(field)
-        if "." in field or "," in field:
-            raise ValueError(f"a value of {type_} has no point or comma. {_CORRECT}")
-        return _exact(field, type_)
-
-    return convert
-
-
-def _number(type_: ColumnType, money: Money) -> Converter:
-    other = "," if money.point == "." else "."
-
-    def convert(field: str) -> Any:
-        text = field.strip()
-        if type_.kind is Kind.MONEY:
-            text = text.replace(money.front, "", 1).removesuffix(money.back).strip()
-        if other in text and (money.point in text or _THOUSANDS.fullmatch(text)):
-            raise ValueError(
-                f"the {other!r} in the number may separate thousands or decimals. If decimals, "
-                f'set source.dbmoney to "{other}". If thousands, remove it'
-            )
-        return _exact(text.replace(",", "."), type_, "Check source.dbmoney, or correct the row")
-
-    return convert
-
-
-def _decimal(type_: ColumnType, money: Money) -> Converter:
-    careful, scale = _number(type_, money), type_.scale
-    if not scale or scale == type_.precision:
-        return careful
-    whole = f"-?[1-9][0-9]{{0,{type_.precision - scale - 1}}}|0"
-    plain = re.compile(f"({whole})[{money.point}]([0-9]{{1,{scale}}})").fullmatch
-
-    def convert(field: str) -> Any:
-        if found := plain(field):
-            return f"{found[1]}.{found[2].ljust(scale, '0')}"
-        return careful(field)
-
-    return convert
-
-
-def _datetime(type_: ColumnType) -> Converter:
-    def careful(field: str) -> Any:
-        remedy = "Correct the row, or export again without DBTIME and GL_DATETIME"
-        return _exact(field.replace(",", "."), type_, remedy)
-
-    if type_.first is not Unit.YEAR or type_.last < Unit.MINUTE:
-        return lru_cache(_REMEMBERED)(careful)
-    form = r"\d{4}-\d\d-\d\d (?:[01]\d|2[0-3]):\d\d" + r":\d\d" * (type_.last >= Unit.SECOND)
-    plain = re.compile(form + (rf"\.\d{{{type_.scale}}}" if type_.scale else ""), re.ASCII)
-
-    def convert(field: str) -> Any:
-        try:
-            if plain.fullmatch(field) and datetime.fromisoformat(field):
-                return field
-        except ValueError:
-            pass
-        return careful(field)
-
-    return convert
 
 
 def _date(field: str, order: str) -> str:

@@ -1,0 +1,161 @@
+"""Reads numbers, moments and intervals from text, as an image holds them. Nothing is rounded.
+
+A reader raises OverflowError, or ValueError with a cause that does not show the value.
+"""
+
+import re
+from typing import Any
+
+from oni_shared.core import packed
+from oni_shared.core.buffer import Buffer
+from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
+
+_EXPONENT = re.compile(r"[eE]([-+]?[0-9]{1,3})")
+_NO_NUMBER = "it is not a number in Informix's range"
+_WOULD_ROUND = "it would be rounded"
+_WOULD_CUT = "its last fields would be cut"
+_OUT_OF_RANGE = "a field is out of range"
+# By unit. A leap year and a long month stand in for the fields that a DATETIME lacks.
+_EARLIEST = (2000, 1, 1, 0, 0, 0)
+_PER_LARGER_UNIT = (1, 12, 1, 24, 60, 60)
+_SEPARATORS = "".join([unit.separator or " " for unit in Unit])
+
+
+class Number:
+    """Without a scale, every number fits."""
+
+    def __init__(self, type_: ColumnType) -> None:
+        self._bits = INTEGER_BITS.get(type_.kind, 0)
+        self._floats = type_.scale is None or type_.family is Family.FLOAT
+        self._scale = type_.scale or 0
+        self._whole = 19 if self._bits else type_.precision - self._scale
+        self._most = (1 << INTEGER_BITS.get(type_.kind, 1) - 1) - 1
+        self._out = Buffer()
+
+    def read(self, text: str) -> Any:
+        text = text.strip()
+        start = 1 if text.startswith("-") or text.startswith("+") else 0
+        # Where the point is, and between which characters all digits but zeros lie.
+        point, first, last, end, shift = -1, 0, 0, len(text), 0
+        for at in range(start, len(text)):
+            if "1" <= text[at] <= "9":
+                first, last = first if last else at, at + 1
+            elif text[at] == "." and point < 0:
+                point = at
+            elif text[at] != "0":
+                if (exponent := _EXPONENT.fullmatch(text, at)) is None:
+                    raise ValueError(_NO_NUMBER)
+                end, shift = at, int(exponent[1])
+                break
+        if end - start == (point >= 0):
+            raise ValueError(_NO_NUMBER)
+        point = end if point < 0 else point
+        whole = point - first + (first > point) + shift if last else 0
+        places = last - point - (last > point) - shift if last else 0
+        if not self._floats and places > self._scale:
+            raise ValueError(_WOULD_ROUND)
+        if not self._floats and whole > self._whole:
+            raise OverflowError
+        out = self._out
+        out.size = 0
+        out.add(b"-" if last and text[0] == "-" else b"")
+        for place in range(-max(whole, 1), places if self._floats and places > 0 else self._scale):
+            if place == 0:
+                out.put(ord("."))
+            at = point + place + shift + (place + shift >= 0)
+            out.put(ord(text[at]) if first <= at < last else ord("0"))
+        digits = out.take_text()
+        if self._bits and abs(number := int(digits)) > self._most:
+            raise OverflowError
+        return number if 0 < self._bits < 64 else digits
+
+
+class Temporal:
+    """Reads text that has the fields of one type, for a column of another."""
+
+    def __init__(self, written: ColumnType, wanted: ColumnType) -> None:
+        self._is_interval = wanted.kind is Kind.INTERVAL
+        self._written_first, self._written_end = written.first, written.first + len(written.units)
+        self._first, self._end = wanted.first, wanted.first + len(wanted.units)
+        self._scale, self._limit = wanted.scale or 0, 10**wanted.precision
+        self._form = "".join([unit.separator + "n" * unit.digits for unit in written.units])
+        if written.kind is Kind.INTERVAL and written.units:
+            self._form = "n" + self._form.lstrip("- :")[written.first.digits :]
+        self._form = (
+            self._form.lstrip("- :") + "." * bool(written.scale) + "n" * (written.scale or 0)
+        )
+
+    def read(self, text: str) -> str:
+        text, out, fields = (
+            text.strip(),
+            Buffer(),
+            [0] * 6 if self._is_interval else list(_EARLIEST),
+        )
+        is_negative = text.startswith("-")
+        fraction = self._parse(text, fields)
+        if len(fraction) > self._scale:
+            raise ValueError(_WOULD_ROUND)
+        if not self._is_interval:
+            self._check_moment(text, fields)
+        elif self._convert_interval(fields) or fraction:
+            out.add(b"-" if is_negative else b"")
+        for unit in range(self._first, self._end):
+            if unit > self._first:
+                out.put(ord(_SEPARATORS[unit]))
+            is_bare = self._is_interval and unit == self._first
+            out.add_digits(fields[unit], 1 if is_bare else 2 if unit else 4)
+        if self._scale:
+            out.add(b"." + fraction.ljust(self._scale, "0").encode())
+        return out.take_text()
+
+    def _parse(self, text: str, fields: list[int]) -> str:
+        """Fills the fields, and returns the fraction without its last zeros."""
+        at, is_sound = 0, bool(text)
+        if text.startswith("-") or text.startswith("+"):
+            text = text[1:].lstrip(" ")
+        for unit in range(self._written_first, self._written_end):
+            if unit > self._written_first:
+                is_sound, at = is_sound and at < len(text) and text[at] == _SEPARATORS[unit], at + 1
+            start, number = at, 0
+            while at < len(text) and at < start + 9 and "0" <= text[at] <= "9":
+                number, at = 10 * number + ord(text[at]) - ord("0"), at + 1
+            fields[unit], is_sound = number, is_sound and at > start
+        rest = text[at:] if at else text.removeprefix("0")
+        if not is_sound or (rest and (rest[0] != "." or rest[1:].strip("0123456789"))):
+            raise ValueError(f"write it in the form {self._form}")
+        return rest[1:].rstrip("0") if rest else ""
+
+    def _check_moment(self, text: str, fields: list[int]) -> None:
+        if self._written_first != self._first:
+            raise ValueError(f"it starts at {Unit(self._written_first).name}")
+        if self._first == 0 and not (len(text) > 3 and text[:4].isdigit()):
+            raise ValueError("its year needs four digits")
+        for unit in range(self._end, 6):
+            if fields[unit] != _EARLIEST[unit]:
+                raise ValueError(_WOULD_CUT)
+        year, month, day, hour, minute, second = fields
+        is_day = 0 < year < 10_000 and 0 < month <= 12 and 0 < day <= packed.days_in(year, month)
+        if text.startswith("-") or not (is_day and hour < 24 and minute < 60 and second < 60):
+            raise ValueError(_OUT_OF_RANGE)
+
+    def _convert_interval(self, fields: list[int]) -> bool:
+        """True unless all are 0. The written precision is ignored: the Log Ripper omits it."""
+        if (self._written_first <= Unit.MONTH) != (self._first <= Unit.MONTH):
+            raise ValueError("months and days do not convert")
+        units = range(0, 2) if self._first <= Unit.MONTH else range(2, 6)
+        amount = 0
+        for unit in units:
+            if unit > self._written_first and fields[unit] >= _PER_LARGER_UNIT[unit]:
+                raise ValueError(_OUT_OF_RANGE)
+            amount = amount * _PER_LARGER_UNIT[unit] + fields[unit]
+        rest = amount
+        for unit in reversed(units):
+            if unit > self._first:
+                rest, fields[unit] = divmod(rest, _PER_LARGER_UNIT[unit])
+                if fields[unit] and unit >= self._end:
+                    raise ValueError(_WOULD_CUT)
+        if rest >= self._limit:
+            raise OverflowError
+        if self._first < self._end:
+            fields[self._first] = rest
+        return amount > 0

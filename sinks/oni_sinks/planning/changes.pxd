@@ -1,0 +1,7 @@
+cimport cython
+
+@cython.no_gc
+cdef class RowChange:
+    cdef readonly object table, before, after, entry
+    cdef readonly long long seq
+    cdef public Py_ssize_t place
