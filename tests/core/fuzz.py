@@ -22,6 +22,7 @@ from oni_shared.config.source import SourceConfig
 from oni_shared.core import CORE_STATE
 from oni_shared.core.cells import Cells
 from oni_shared.core.envelope import Decoder, ForeignMessageError
+from oni_shared.core.image import image_of
 from oni_shared.errors import OniError
 from oni_shared.record import Header, Mark, Op
 from oni_sinks.drivers.postgres_bulk import ARRAY_TEXT, COPY_TEXT
@@ -115,9 +116,8 @@ def unload_file(rng, folder):
     columns = ", ".join(f"c{number} {spelling}" for number, spelling in enumerate(types))
     content = damaged(rng, unloaded(rows).encode())
     export = Export(SourceConfig(dbexport=write_export(folder, t=(columns, content, len(rows)))))
-    for image in export.scan(export.tables[0]):
-        assert orjson.dumps(image.row()) == image.text
-        check_image(image)
+    for row in export.scan(export.tables[0]):
+        check_image(image_of(row))
 
 
 KINDS = (*[cdc_stream] * 8, *[kafka_values] * 11, unload_file)

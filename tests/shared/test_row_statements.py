@@ -67,9 +67,7 @@ def test_what_is_written_is_read_back_for_every_type(tmp_path):
 def test_odd_names_nuls_and_large_objects_are_read_back(op, before, after):
     table = table_of(**{"Odd name": "lvarchar", "null": "float", "b": "blob", "c": "clob"})
     sql = StatementWriter(table).statement(op, before, after)
-    assert json_text(parse_change(sql, table)) == json_text(
-        (op, before and before.row(), after and after.row())
-    )
+    assert json_text(parse_change(sql, table)) == json_text((op, before, after))
 
 
 @pytest.mark.parametrize(
