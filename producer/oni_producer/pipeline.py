@@ -12,7 +12,7 @@ from oni_producer.load.overlap import flagging_loaded
 from oni_producer.model.events import Batch, Event, Transaction
 from oni_producer.model.gathering import batched, gathered
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError, Salvage, Source, Stage
+from oni_producer.model.source import OutputInterruptedError, Salvage, Source, SourceOver, Stage
 from oni_producer.model.spill import Spill
 from oni_producer.outputs.archives.output import ArchiveOutput
 from oni_producer.outputs.archives.settings import archive_folders, uses_kafka
@@ -38,14 +38,11 @@ _RETRY_SECONDS = 1.0
 _WARNING_SECONDS = 30.0
 
 
-class StagedSource(Source):
+class StagedSource(SourceOver):
     """A source as the outputs see it: after the stages."""
 
     def __init__(self, source: Source, config: Config, large_objects: LargeObjects | None) -> None:
-        self.source = source
-        self.database = source.database
-        self.identity = source.identity
-        self.encoding = source.encoding
+        super().__init__(source)
         self._large_objects = large_objects
         self._transforms = Transforms(config.source.tables)
         self._transforms.check(source.tables)
@@ -60,13 +57,10 @@ class StagedSource(Source):
 
     @property
     def tables(self) -> Sequence[Table]:
-        return tuple(self._transforms.of(table).table for table in self.source.tables)
-
-    def first_position(self, start_lsn: int) -> Position:
-        return self.source.first_position(start_lsn)
+        return tuple(self._transforms.of(table).table for table in self.inner.tables)
 
     def read(self, position: Position) -> Generator[Batch, None, None]:
-        with closing(self.source.read(position)) as batches:
+        with closing(self.inner.read(position)) as batches:
             for batch in batches:
                 yield from batched(map(self._staged, batch))
 
@@ -74,12 +68,12 @@ class StagedSource(Source):
         def staged(read: Callable[[], list[Transaction]]) -> list[Transaction]:
             return [self._through_stages(transaction) for transaction in read()]
 
-        return {txid: partial(staged, read) for txid, read in self.source.unfinished().items()}
+        return {txid: partial(staged, read) for txid, read in self.inner.unfinished().items()}
 
     def close(self) -> None:
         if self._large_objects:
             self._large_objects.close()
-        self.source.close()
+        self.inner.close()
 
     def _staged(self, event: Event) -> Event:
         return self._through_stages(event) if isinstance(event, Transaction) else event

@@ -12,8 +12,7 @@ from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.handover import export_is_needed, may_continue
 from oni_producer.model.position import Position
 from oni_producer.outputs.archives.settings import archive_folders, check_archives, uses_kafka
-from oni_producer.outputs.kafka.checkpoint import Checkpoint, CheckpointLog
-from oni_producer.outputs.kafka.reader import CommittedReader
+from oni_producer.outputs.kafka.checkpoint import Checkpoint, read_checkpoints
 from oni_producer.outputs.kafka.topics import Topics, missing_topics
 from oni_producer.pipeline import open_source
 from oni_producer.sources.dbexport.source import ExportSource, check_settings
@@ -24,10 +23,7 @@ from oni_shared.config import Config
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.config.target import DATABASE_MODES
 from oni_shared.errors import ConfigError, OniError
-from oni_shared.kafka import (
-    error_of,
-    raise_if_hopeless,
-)
+from oni_shared.kafka.clients import error_of, raise_if_hopeless
 
 log = logging.getLogger(__name__)
 
@@ -80,13 +76,11 @@ def _positions(config: Config, identity: str) -> list[Position]:
 
 
 def _checkpoint(kafka: KafkaConfig, identity: str) -> Checkpoint | None:
-    history = CheckpointLog()
     try:
         if not _topics_exist(kafka):
             return None
         Topics(kafka, may_create=False)
-        with closing(CommittedReader(kafka, kafka.checkpoint_topic, 1)) as reader:
-            history.absorb(reader.read_to({0: 0}))
+        stored, _ = read_checkpoints(kafka).state()
     except KafkaException as exception:
         error = error_of(exception)
         raise_if_hopeless(error)
@@ -94,7 +88,6 @@ def _checkpoint(kafka: KafkaConfig, identity: str) -> Checkpoint | None:
             f"Kafka at {kafka.brokers} cannot be used: {error.str()}. "
             "Check the address and security settings in target.kafka."
         ) from None
-    stored, _ = history.state()
     if stored and not may_continue(stored.source, identity):
         raise OniError(
             f"Topic {kafka.topic} carries the changes of {stored.source}, but the source is "

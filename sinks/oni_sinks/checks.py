@@ -6,7 +6,7 @@ from contextlib import closing
 from confluent_kafka import KafkaException
 
 from oni_shared.errors import OniError
-from oni_shared.kafka import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import error_of, raise_if_hopeless
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.reading.probe import Probe
 

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from confluent_kafka import KafkaError, KafkaException
 
 from oni_shared.errors import OniError
-from oni_shared.kafka import error_of, raise_if_hopeless
+from oni_shared.kafka.admin import Admin
+from oni_shared.kafka.clients import error_of, raise_if_hopeless
 from oni_sinks.checks import connection_problem, topic_problem
 from oni_sinks.drivers.base import Target
 from oni_sinks.reading import reset
-from oni_sinks.reading.admin import Admin
 from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.reading.probe import Probe
 from oni_sinks.state.checkpoint import Checkpoint, place_of

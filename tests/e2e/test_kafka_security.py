@@ -24,7 +24,7 @@ from confluent_kafka.admin import (
 from oni_producer.outputs.kafka.moving import move_tables
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
-from oni_shared.kafka import client_settings
+from oni_shared.kafka.clients import client_settings
 from tests.producer.kafka.stream import Stream
 from tests.support.certificates import certificate
 from tests.support.pipeline import Pipeline, wait_until

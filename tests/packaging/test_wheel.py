@@ -1,5 +1,7 @@
 """The sdist, and the wheel that is built from it."""
 
+import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -12,6 +14,8 @@ import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PACKAGES = {"oni_shared", "oni_producer", "oni_sinks", "oni_tools"}
+# The first one waits for the core to be compiled.
+pytestmark = pytest.mark.timeout(900)
 
 
 def run(*command, **options):
@@ -40,9 +44,16 @@ def test_the_sdist_holds_nothing_stray(dist):
     assert {file.parts[0] for file in files} == {
         *("shared", "producer", "sinks", "tools", "schemas", "docs", "examples", "share"),
         *("PKG-INFO", "pyproject.toml", "README.md", "LICENSE", "config.yml.example"),
-        *("docker-compose.kafka.yml", "Dockerfile", ".dockerignore", ".gitignore", "CHANGELOG.md"),
+        *(
+            "docker-compose.kafka.yml",
+            "hatch_build.py",
+            "Dockerfile",
+            ".dockerignore",
+            ".gitignore",
+            "CHANGELOG.md",
+        ),
     }
-    kinds = {".py", ".typed", ".avsc", ".md", ".yml", ".json", ".service", ".sh", ".sql"}
+    kinds = {".py", ".pxd", ".typed", ".avsc", ".md", ".yml", ".json", ".service", ".sh", ".sql"}
     assert [file for file in files if len(file.parts) > 1 and file.suffix not in kinds] == []
 
 
@@ -57,14 +68,48 @@ def test_the_wheel_holds_the_packages_the_schema_and_the_licence(wheel):
         )
 
 
-def test_the_wheel_runs_the_demo_in_a_clean_environment(wheel, tmp_path):
-    programs, empty = tmp_path / "venv/bin", tmp_path / "empty"
-    venv.create(programs.parent, symlinks=True)
-    empty.mkdir()
-    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
-    run(*pip, "install", "--no-compile", wheel)
+def installed(package, folder, **environment):
+    """Into a clean environment. Returns the folder of its programs."""
+    venv.create(folder / "venv", symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "venv/bin/python"]
+    run(*pip, "install", "--no-compile", package, env=os.environ | environment)
+    return folder / "venv/bin"
 
+
+def assert_works(programs, core):
+    (empty := programs.parent / "empty").mkdir()
     run(programs / "oni", "demo", cwd=empty, env={})
     assert list(empty.iterdir()) == []
-    for name in ("oni-producer", "oni-sink"):
-        assert run(programs / name, "--version", cwd=empty, env={}).startswith(name)
+    for name in ("oni", "oni-producer", "oni-sink"):
+        version = run(programs / name, "--version", cwd=empty, env={})
+        assert (version.split(",")[0], version.split(", ")[-1]) == (name, f"core {core}\n")
+    report = subprocess.run([programs / "oni", "doctor"], cwd=empty, capture_output=True, text=True)
+    assert f"It is {core}." in report.stdout
+
+
+def test_the_wheel_runs_the_demo_in_a_clean_environment(wheel, tmp_path):
+    assert_works(installed(wheel, tmp_path), "compiled")
+
+
+@pytest.fixture
+def source(dist, tmp_path):
+    [path] = dist.glob("*.tar.gz")
+    shutil.unpack_archive(path, tmp_path / "source")
+    [folder] = (tmp_path / "source").iterdir()
+    return folder
+
+
+def test_it_installs_from_git_without_a_compiler(source, tmp_path):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "All"]):
+        run("git", *command, cwd=source)
+    assert_works(installed(f"git+file://{source}", tmp_path, CC="absent"), "not compiled")
+
+
+def test_with_a_compiler_an_error_in_the_core_fails_the_build(source):
+    for path in source.rglob("*.pxd"):
+        path.unlink()
+    (source / "shared/oni_shared/core/buffer.pxd").write_text("cdef no_such_type size\n")
+    command = [sys.executable, "-m", "build", "--no-isolation", "--wheel", source]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert (ended.returncode, "no_such_type" in ended.stdout + ended.stderr) == (1, True)

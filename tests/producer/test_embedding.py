@@ -11,7 +11,7 @@ import pytest
 
 from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.embedding import ConfigError, DataError, OniError, OutputInterruptedError, Stream
-from oni_producer.outputs.archives.state import read_state, write_state
+from oni_producer.outputs.archives.state import StateFile
 from oni_shared.config import Config
 from tests.support.capture import Capture
 from tests.support.following import insert, with_table
@@ -174,7 +174,7 @@ def test_a_checkpoint_that_is_not_this_streams_is_refused(config):
         Stream(config)
     read(config)
     path = Path(config["logging"]["state_file"])
-    write_state(path, replace(read_state(path), folders=("archive",)))
+    StateFile(path).write(replace(StateFile(path).read(), folders=("archive",)))
     with pytest.raises(ConfigError, match="of its own"):
         read(config)
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from oni_producer.embedding.checkpoints import HostStore
 from oni_producer.model.position import CatalogNotes, Commit, Load, SessionId
-from oni_producer.outputs.archives.state import read_state
+from oni_producer.outputs.archives.state import StateFile
 from oni_producer.outputs.kafka.checkpoint import CheckpointLog
 from tests.producer.buffering.rig import Rig, logged, rows_of
 
@@ -44,7 +44,7 @@ def test_the_checkpoint_topic():
 
 
 def test_the_archives_state():
-    state = read_state(RELEASED / "archives.state")
+    state = StateFile(RELEASED / "archives.state").read()
     assert_whole(state.position)
     assert (state.stamp, state.incomplete, state.ddl) == (
         1,

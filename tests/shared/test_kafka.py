@@ -3,7 +3,7 @@ from confluent_kafka import KafkaError
 
 from oni_shared.config import load_config
 from oni_shared.errors import ConfigError, OniError
-from oni_shared.kafka import check_login, client_settings, raise_if_hopeless
+from oni_shared.kafka.clients import check_login, client_settings, raise_if_hopeless
 from oni_shared.log import masked
 
 

@@ -107,9 +107,9 @@ class MemoryTopic:
     def serving(self):
         with ExitStack() as stack:
             stack.callback(self.publisher.close)
-            for module in ("reader", "probe"):
-                consumer = f"oni_sinks.reading.{module}.Consumer"
-                stack.enter_context(patch(consumer, lambda settings: _Consumer(self)))
+            stack.enter_context(
+                patch("oni_shared.kafka.reader.Consumer", lambda _: _Consumer(self))
+            )
             yield self
 
 

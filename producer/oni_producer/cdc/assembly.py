@@ -103,6 +103,10 @@ class Assembler:
         opened = self._open.by_id.items()
         return {txid: partial(self._incomplete, txid, each, self.position) for txid, each in opened}
 
+    def close(self) -> None:
+        for txid in list(self._open.by_id):
+            self._open.drop(txid)
+
     def _events(self, data: bytes) -> Iterator[Event]:
         framer, shows = self.framer, CDC.is_on or HEX.is_on
         framer.add(data)

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from oni_producer.model.position import Position
 from oni_producer.outputs.archives.disk import lock, make_folder
-from oni_producer.outputs.archives.state import State, read_state, write_state
+from oni_producer.outputs.archives.state import State, StateFile
 from oni_shared.errors import ConfigError, OniError, check_version
 from oni_shared.record import json_text
 
@@ -63,11 +63,12 @@ class FileStore:
                 "pass a checkpoint."
             )
         self._path = path.resolve()
+        self._file = StateFile(self._path)
         make_folder(self._path.parent)
         self._lock = lock(self._path.with_name(f".{self._path.name}.lock"), self._path)
 
     def read(self) -> State | None:
-        state = read_state(self._path)
+        state = self._file.read()
         if state is not None and state.folders:
             raise ConfigError(
                 f"{self._path} is the checkpoint of a producer's archives, which would miss what "
@@ -76,7 +77,7 @@ class FileStore:
         return state
 
     def write(self, state: State) -> None:
-        write_state(self._path, state)
+        self._file.write(state)
 
     def close(self) -> None:
         self._lock.close()

@@ -56,7 +56,6 @@ class SourceDatabase:
             self.encoding = connection.encoding
             self.identity = self._identify(connection)
             with closing(self.connect_api()) as api:
-                api.load_error_names()
                 Session(api, self.pace).close()
             catalog = read_catalog(connection)
         self._select(catalog)
@@ -99,14 +98,12 @@ class SourceDatabase:
 
     def set_full_row_logging(self, on: bool) -> None:
         with closing(self.connect_api()) as api:
-            api.load_error_names()
             for table in self.catalog:
                 api.set_full_row_logging(table, on)
 
     def first_position(self, start_lsn: int) -> Position:
         """Reading starts early enough to see the beginning of whatever commits after the start."""
         with closing(self.connect()) as connection, closing(self.connect_api()) as api:
-            api.load_error_names()
             notes = CatalogNotes(self.adopt_tables(connection, api, set()), shapes=self.shapes())
             logs = LogicalLog.read(connection)
             if start_lsn:

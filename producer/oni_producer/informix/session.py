@@ -64,11 +64,12 @@ class CdcApi:
             self.connection = connect(login, "syscdcv1", read_timeout=read_timeout)
         except InformixError as error:
             raise self._explained(error) from None
-        self._errors: dict[int, tuple[str, str]] = {}
-
-    def load_error_names(self) -> None:
-        """The numbers may differ between releases, and only the names are fixed."""
-        rows = self._query("SELECT errcode, errname, errdesc FROM informix.syscdcerrcodes")
+        # The numbers may differ between releases, and only the names are fixed.
+        try:
+            rows = self._query("SELECT errcode, errname, errdesc FROM informix.syscdcerrcodes")
+        except BaseException:
+            self.connection.close()
+            raise
         self._errors = {code: (name.strip(), (text or "").strip()) for code, name, text in rows}
 
     def describe(self, code: int) -> str:

@@ -63,14 +63,14 @@ class Copier:
 
     def _whole(self, rows: Rows, table: Table, most_rows: int) -> Iterator[Transaction]:
         """No change may come between its chunks: one after the cut could lack its row."""
-        with rows.whole(table) as (cut, everything):
-            yield self._begin(rows, table)
-            for chunk in _chunks(everything, most_rows):
-                if self._has_stream and rows.wear(self.position) >= _GIVING_WAY_AT_WEAR:
-                    raise NotNowError("the logical log is filling, so capture must catch up first")
-                yield self._reads(rows, table, chunk, "", 0)
-            self.set_load(replace(self.load, cuts={**self.load.cuts, table.full_name: cut}))
-            yield self._reads(rows, table, [], None, cut)
+        cut, everything = rows.whole(table)
+        yield self._begin(rows, table)
+        for chunk in _chunks(everything, most_rows):
+            if self._has_stream and rows.wear(self.position) >= _GIVING_WAY_AT_WEAR:
+                raise NotNowError("the logical log is filling, so capture must catch up first")
+            yield self._reads(rows, table, chunk, "", 0)
+        self.set_load(replace(self.load, cuts={**self.load.cuts, table.full_name: cut}))
+        yield self._reads(rows, table, [], None, cut)
 
     def _begin(self, rows: Rows, table: Table) -> Transaction:
         log.info("Loading %s%s.", table.full_name, _about(rows.estimate(table), ": about {} rows"))

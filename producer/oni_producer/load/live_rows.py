@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from tempfile import TemporaryFile
 from threading import Event, Timer
-from typing import IO
 
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
@@ -13,10 +11,14 @@ from oni_producer.informix.log import PAGE, LogicalLog
 from oni_producer.informix.query_text import table_name
 from oni_producer.load.rows import Chunk, NotNowError
 from oni_producer.load.table_reader import TableReader
+from oni_producer.model.events import Change
+from oni_producer.model.gathering import gathered
 from oni_producer.model.position import Position
-from oni_shared.core.image import Image
+from oni_producer.model.spill import Spill
+from oni_shared.core.image import Image, image_of
 from oni_shared.errors import OniError
 from oni_shared.informix.connection import Connection, InformixError
+from oni_shared.record import Op
 from oni_shared.schema import Table
 
 log = logging.getLogger(__name__)
@@ -37,9 +39,8 @@ class LiveRows:
     def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
         return self._reader.chunk(table, token, most_rows)
 
-    @contextmanager
-    def whole(self, table: Table) -> Iterator[tuple[int, Iterator[Image]]]:
-        """The rows go by way of a file, so that the lock does not wait for Kafka."""
+    def whole(self, table: Table) -> tuple[int, Iterator[Image]]:
+        """The rows are all read first, so that the lock does not wait for Kafka."""
         if table.full_name not in self._warned_of:
             self._warned_of.add(table.full_name)
             log.warning(
@@ -48,11 +49,14 @@ class LiveRows:
                 table.full_name,
                 self._config.snapshot_lock_seconds,
             )
-        with TemporaryFile(dir=self._config.spill_dir) as spool:
-            with self._reader.translating(table), self._locked(table) as connection:
-                cut = self._spool(connection, table, spool)
-            spool.seek(0)
-            yield cut, (Image(line[:-1]) for line in spool)
+        with self._reader.translating(table), self._locked(table) as connection:
+            with closing(select_images(connection, table)) as rows:
+                reads = (Change(Op.READ, table, 0, None, row) for row in rows)
+                held = gathered(reads, Spill(self._config.spill_dir))
+            # Under the lock nothing commits to the table, so any LSN of that time is an exact cut.
+            if not (cut := self._exact_end(connection)):
+                raise NotNowError("the server did not tell where its log ends")
+        return cut, (image_of(change.after or {}) for change in held)
 
     def estimate(self, table: Table) -> int | None:
         """As of the last UPDATE STATISTICS."""
@@ -75,25 +79,9 @@ class LiveRows:
     def close(self) -> None:
         self._reader.close()
 
-    def _spool(self, connection: Connection, table: Table, spool: IO[bytes]) -> int:
-        """Under the lock nothing commits to the table, so any LSN of that time is an exact cut."""
-        with closing(select_images(connection, table)) as rows:
-            try:
-                spool.writelines(row.text + b"\n" for row in rows)
-                spool.flush()
-            except OSError as error:
-                raise OniError(
-                    f"The rows of {table.full_name} cannot be kept in a temporary file: {error}. "
-                    "Set source.spill_dir to a folder with room for them."
-                ) from None
-        if cut := self._exact_end(connection):
-            return cut
-        raise NotNowError("the server did not tell where its log ends")
-
     def _exact_end(self, connection: Connection) -> int | None:
         last_page = LogicalLog.read(connection).last_page
         with closing(self._database.connect_api()) as api:
-            api.load_error_names()
             lsn = self._database.probe(api)
         return lsn if lsn >= last_page - 1 else None
 

@@ -1,7 +1,6 @@
 """What a load asks of the place that its rows come from."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from oni_producer.model.position import Position
@@ -30,7 +29,7 @@ class Rows(Protocol):
     def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
         """Committed rows, from the start if `token` is empty. Fewer if they are large."""
 
-    def whole(self, table: Table) -> AbstractContextManager[tuple[int, Iterator[Image]]]:
+    def whole(self, table: Table) -> tuple[int, Iterator[Image]]:
         """An LSN, and the rows as just the commits up to it left them. It holds no lock."""
 
     def estimate(self, table: Table) -> int | None: ...

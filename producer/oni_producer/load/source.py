@@ -7,7 +7,7 @@ A table without a key cannot converge: its changes up to an exact cut are flagge
 
 import logging
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from oni_producer.load.requests import Request, Requests
 from oni_producer.load.rows import NotNowError, Rows
 from oni_producer.model.events import Batch, Event, Flush, Progress, Transaction
 from oni_producer.model.position import Load, Position
-from oni_producer.model.source import Source
+from oni_producer.model.source import Source, SourceOver
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError
 from oni_shared.log import Throttle
@@ -36,7 +36,7 @@ _STREAM_FIRST_AT_WEAR = 0.25
 _DRY_SECONDS = 0.015
 
 
-class LoadingSource(Source):
+class LoadingSource(SourceOver):
     def __init__(
         self,
         stream: Source,
@@ -47,20 +47,13 @@ class LoadingSource(Source):
         hides_key: Callable[[Table], bool] = lambda table: False,
     ) -> None:
         self.hides_key = hides_key
-        self.stream = stream
+        super().__init__(stream)
         self.config = config
         self.live = live
         self.export = export
-        self.database = stream.database
-        self.identity = stream.identity
-        self.encoding = stream.encoding
-
-    @property
-    def tables(self) -> Sequence[Table]:
-        return self.stream.tables
 
     def first_position(self, start_lsn: int) -> Position:
-        position = self.stream.first_position(start_lsn)
+        position = self.inner.first_position(start_lsn)
         if self.config.snapshot == "never":
             return position
         names = tuple(table.full_name for table in self.tables)
@@ -69,11 +62,8 @@ class LoadingSource(Source):
     def read(self, position: Position) -> Generator[Batch, None, None]:
         return _Run(self, position).batches()
 
-    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
-        return self.stream.unfinished()
-
     def close(self) -> None:
-        for part in (self.live, self.export, self.stream):
+        for part in (self.live, self.export, self.inner):
             if part is not None:
                 part.close()
 
@@ -95,7 +85,7 @@ class _Run:
             yield from self._load_only()
             return
         asked = time.monotonic()
-        with closing(self._source.stream.read(self._copier.position)) as stream:
+        with closing(self._source.inner.read(self._copier.position)) as stream:
             for batch in stream:
                 is_dry = isinstance(batch[-1], Flush) and time.monotonic() - asked >= _DRY_SECONDS
                 yield [self._with_load(event) for event in batch]

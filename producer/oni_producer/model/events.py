@@ -1,9 +1,11 @@
 """What a source hands on: batches of committed transactions, and how far it has read."""
 
+import pwd
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, Self
 
 from oni_producer.model.position import Position
@@ -84,3 +86,12 @@ class Flush:
 Event = Transaction | Progress | Flush
 Batch = list[Event]
 """What one read of the source gave. It holds a few megabytes at most."""
+
+
+@lru_cache(maxsize=1024)
+def user_name(uid: int) -> str | None:
+    """On this host."""
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return None

@@ -37,7 +37,7 @@ def gathered(changes: Iterable[Change], spill: Spill) -> Changes:
 def batched(events: Iterable[Event]) -> Iterator[Batch]:
     """What came before an error is sound, and is handed on first."""
     batch: Batch = []
-    size, failure = 0, None
+    size = 0
     try:
         for event in events:
             batch.append(event)
@@ -46,12 +46,12 @@ def batched(events: Iterable[Event]) -> Iterator[Batch]:
             if size >= _MOST_BYTES:
                 yield batch
                 batch, size = [], 0
-    except Exception as error:
-        failure = error
+    except Exception:
+        if batch:
+            yield batch
+        raise
     if batch:
         yield batch
-    if failure is not None:
-        raise failure
 
 
 def _size(row: AnyRow | None) -> int:

@@ -52,3 +52,24 @@ class Source(Protocol):
     def close(self) -> None:
         """By default it holds nothing between reads."""
         return
+
+
+class SourceOver(Source):
+    """Passes on whatever it does not change of another."""
+
+    def __init__(self, inner: Source) -> None:
+        self.inner = inner
+        self.database, self.identity, self.encoding = inner.database, inner.identity, inner.encoding
+
+    @property
+    def tables(self) -> Sequence[Table]:
+        return self.inner.tables
+
+    def first_position(self, start_lsn: int) -> Position:
+        return self.inner.first_position(start_lsn)
+
+    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+        return self.inner.unfinished()
+
+    def close(self) -> None:
+        self.inner.close()

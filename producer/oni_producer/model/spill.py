@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import IO
 
@@ -16,17 +17,16 @@ class Spill:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._file: IO[bytes] | None = None
-        self._pages = 0
+        self._blocks = 0
+        self._new_pages = count()
         self._free: list[int] = []
 
     def put(self, data: bytes) -> "Block":
+        self._blocks += 1
         block = Block(self, len(data))
         with self._disk() as file:
             for start in range(0, len(data), _PAGE_BYTES):
-                if not self._free:
-                    self._free.append(self._pages)
-                    self._pages += 1
-                block.pages.append(self._free.pop())
+                block.pages.append(self._free.pop() if self._free else next(self._new_pages))
                 file.seek(block.pages[-1] * _PAGE_BYTES)
                 file.write(data[start : start + _PAGE_BYTES])
             file.flush()
@@ -39,8 +39,9 @@ class Spill:
 
     def release(self, pages: list[int]) -> None:
         self._free += pages
-        if self._file is not None and len(self._free) == self._pages:
-            file, self._file, self._free, self._pages = self._file, None, [], 0
+        self._blocks -= 1
+        if self._file is not None and not self._blocks:
+            file, self._file, self._free, self._new_pages = self._file, None, [], count()
             # Not through its buffer, which would repeat a write that has failed.
             file.raw.close()  # type: ignore[attr-defined]
 
@@ -52,9 +53,9 @@ class Spill:
             yield self._file
         except OSError as error:
             raise OniError(
-                f"A transaction cannot be spilled to {self._folder or 'the temporary folder'}: "
+                f"Rows cannot be spilled to {self._folder or 'the temporary folder'}: "
                 f"{error.strerror}. Set source.spill_dir to a writable folder with room for the "
-                "largest transaction."
+                "largest transaction, and for the largest table that is loaded without a key."
             ) from None
 
 

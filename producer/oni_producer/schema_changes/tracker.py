@@ -90,7 +90,6 @@ class SchemaTracker:
             return
         database = self._database
         with closing(database.connect()) as connection, closing(database.connect_api()) as api:
-            api.load_error_names()
             database.check_identity(connection)
             yield from self._release(api, ready)
             yield from self._acquire(connection, api, asked)
@@ -129,7 +128,6 @@ class SchemaTracker:
     def _drain(self, name: str) -> _Draining:
         database, table = self._database, self._listed(name)
         with closing(database.connect()) as connection, closing(database.connect_api()) as api:
-            api.load_error_names()
             # In this order, each write that is counted belongs to a transaction begun by `now`.
             count = writes(connection, table.id)
             last_page = LogicalLog.read(connection).last_page

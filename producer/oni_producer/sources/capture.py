@@ -67,6 +67,7 @@ class CaptureSource(Source):
         pool = BufferPool(self._config.spill_after_bytes, Spill(self._config.spill_dir))
         assembler = Assembler(decoder, pool, position, live=False, salvage=self._salvage)
         assembler.on_discard = self._supervisor.discarded
+        self.close()
         self._assembler = assembler
         self._supervisor.source_started()
         yield from self._batches(assembler)
@@ -75,6 +76,10 @@ class CaptureSource(Source):
 
     def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
         return self._assembler.unfinished() if self._assembler else {}
+
+    def close(self) -> None:
+        if self._assembler:
+            self._assembler.close()
 
     def _batches(self, assembler: Assembler) -> Iterator[Batch]:
         try:

@@ -189,6 +189,7 @@ class _Stream:
                 ) from None
             finally:
                 self._position, self.assembler = assembler.position, None
+                assembler.close()
 
     def _follow(self, reader: SessionReader, assembler: Assembler) -> Iterator[Batch]:
         previous, busy_until = b"", 0.0

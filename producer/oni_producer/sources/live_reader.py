@@ -79,7 +79,6 @@ class SessionReader:
 
     def _capture(self, watch: Connection, api: CdcApi) -> None:
         database, position = self._database, self.position
-        api.load_error_names()
         earlier = position.notes or CatalogNotes({})
         self._versions = versions(watch)
         database.check_columns(watch, database.shapes().keys() - earlier.released.keys())

@@ -14,7 +14,7 @@ from confluent_kafka import KafkaException
 
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
-from oni_shared.kafka import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import error_of, raise_if_hopeless
 from oni_shared.log import Throttle
 from oni_sinks.applying.session import Session
 from oni_sinks.applying.sharing import PartedTablesError, parted_tables

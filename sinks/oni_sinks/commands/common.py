@@ -48,7 +48,7 @@ def chosen_target(
     """The target, not yet connected, and its consumer group. An error ends the command."""
     with reporting_errors(given("verbose")):
         from oni_shared.config import load_config
-        from oni_shared.kafka import check_login
+        from oni_shared.kafka.clients import check_login
         from oni_sinks.drivers import make_target
 
         name = given("target")

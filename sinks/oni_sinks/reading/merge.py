@@ -19,6 +19,7 @@ from oni_sinks.reading.parts import BrokenPartsError, joined
 RESET_ADVICE = (
     "Reload the target, or choose a start with `oni-sink TARGET reset` (docs/operations.md)."
 )
+_BUFFER_BYTES = 48 * 2**20
 # What Python spends on an entry beside its text.
 _ENTRY_OVERHEAD = 600
 
@@ -165,8 +166,10 @@ class Merger:
         if entry.schema is not None:
             stretch.described.append(entry)
 
-    def waiting_bytes(self, partition: int) -> int:
-        return self._lanes[partition].waiting_bytes
+    def crowded(self, paused: set[int]) -> set[int]:
+        """The partitions that are so far ahead that they should wait, given those that do."""
+        cap, lanes = _BUFFER_BYTES // max(1, len(self._lanes)), self._lanes.items()
+        return {p for p, lane in lanes if lane.waiting_bytes > (cap // 2 if p in paused else cap)}
 
     def last_mark_seen(self, partition: int) -> int:
         return self._lanes[partition].last_mark_seen

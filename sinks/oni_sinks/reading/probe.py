@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaException, Message, TopicPartition
 
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.core.envelope import Decoder
-from oni_shared.kafka import REQUEST_SECONDS, consumer_settings
+from oni_shared.kafka.clients import REQUEST_SECONDS
+from oni_shared.kafka.reader import TopicReader
 from oni_shared.record import Header, Mark
 from oni_sinks.reading.merge import ResumePoint, mark_of, read_record
 
@@ -36,32 +37,11 @@ def marked_offsets(topic: str, places: Mapping[int, ResumePoint]) -> list[TopicP
     return [TopicPartition(topic, p, place.offset, MARKER) for p, place in places.items()]
 
 
-class Probe:
-    """Every method may raise KafkaException."""
-
-    def __init__(self, kafka: KafkaConfig, group: str) -> None:
-        self.topic = kafka.topic
-        self.brokers = kafka.brokers
-        self._consumer = Consumer(consumer_settings(kafka, group))
+class Probe(TopicReader):
+    def __init__(self, kafka: KafkaConfig, group: str | None = None) -> None:
+        super().__init__(kafka, group)
+        self.patience = REQUEST_SECONDS
         self._decoder = Decoder()
-
-    def close(self) -> None:
-        self._consumer.close()
-
-    def partition_count(self) -> int:
-        """0 if there is no such topic."""
-        topic = self._consumer.list_topics(self.topic, REQUEST_SECONDS).topics[self.topic]
-        if topic.error is not None and topic.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-            raise KafkaException(topic.error)
-        return len(topic.partitions)
-
-    def bounds(self, partition: int) -> tuple[int, int]:
-        """The first offset kept, and the one after the last."""
-        wanted = TopicPartition(self.topic, partition)
-        bounds = self._consumer.get_watermark_offsets(wanted, REQUEST_SECONDS)
-        if bounds is None:
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-        return bounds
 
     def group_offsets(self, partitions: int) -> dict[int, int]:
         return {found.partition: found.offset for found in self._committed(partitions)}
@@ -73,7 +53,7 @@ class Probe:
     def set_offsets(self, places: Mapping[int, ResumePoint]) -> None:
         """As an operator does: without the marker. Kafka refuses while the group has members."""
         offsets = [TopicPartition(self.topic, p, place.offset) for p, place in places.items()]
-        _raise_any(self._consumer.commit(offsets=offsets, asynchronous=False))
+        _raise_any(self.consumer.commit(offsets=offsets, asynchronous=False))
 
     def written_at(self, partition: int, offset: int) -> float | None:
         """Kafka's time for the first message at or after an offset, in Unix seconds."""
@@ -122,27 +102,16 @@ class Probe:
 
     def _committed(self, partitions: int) -> list[TopicPartition]:
         wanted = [TopicPartition(self.topic, partition) for partition in range(partitions)]
-        committed = self._consumer.committed(wanted, REQUEST_SECONDS) if wanted else []
+        committed = self.consumer.committed(wanted, REQUEST_SECONDS) if wanted else []
         _raise_any(committed)
         return [found for found in committed if found.offset >= 0]
 
     @contextmanager
     def _reading(self, partition: int, offset: int) -> Iterator[Iterator[Message]]:
-        self._consumer.assign([TopicPartition(self.topic, partition, offset)])
         try:
-            yield self._messages()
+            yield self.starting({partition: offset}).read_to({partition: 0})
         finally:
-            self._consumer.unassign()
-
-    def _messages(self) -> Iterator[Message]:
-        while (message := self._consumer.poll(REQUEST_SECONDS)) is not None:
-            if (error := message.error()) is None:
-                yield message
-            elif error.code() == KafkaError._PARTITION_EOF:
-                return
-            else:
-                raise KafkaException(error)
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+            self.consumer.unassign()
 
 
 def _raise_any(results: list[TopicPartition]) -> None:

@@ -18,7 +18,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from oni_shared.config import Config
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
-from oni_shared.kafka import consumer_settings, error_of, raise_if_hopeless
+from oni_shared.kafka.clients import error_of, raise_if_hopeless
+from oni_shared.kafka.reader import TopicReader
 from oni_sinks.reading.batches import Assignment, Batch, Batcher, Event, ReadRequest
 from oni_sinks.reading.merge import RESET_ADVICE, Entry, Merger, ResumePoint
 from oni_sinks.reading.probe import marked_offsets
@@ -26,8 +27,6 @@ from oni_sinks.reading.probe import marked_offsets
 log = logging.getLogger(__name__)
 
 _BATCHES_IN_FLIGHT = 2
-_BUFFER_BYTES = 48 * 2**20
-_SLICE = 250
 _POLL_SECONDS = 0.05
 _QUIET_SECONDS = 1.0
 
@@ -37,18 +36,20 @@ class Reader:
         self._config = config
         self._topic = config.kafka.topic
         session_ms = config.sink.session_timeout_ms
-        self._consumer = Consumer(
-            {
-                "session.timeout.ms": session_ms,
-                "heartbeat.interval.ms": min(1000, session_ms // 4),
-                "topic.metadata.refresh.interval.ms": 3000,
-                **consumer_settings(config.kafka, group),
-                # Eager rebalancing: a process merges its whole assignment or none of it.
-                "group.protocol": "classic",
-                "partition.assignment.strategy": "roundrobin",
-                "error_cb": self._on_client_error,
-            }
-        )
+        timing = {
+            "session.timeout.ms": session_ms,
+            "heartbeat.interval.ms": min(1000, session_ms // 4),
+            "topic.metadata.refresh.interval.ms": 3000,
+        }
+        settings = {
+            **{name: ms for name, ms in timing.items() if name not in config.kafka.properties},
+            # Eager rebalancing: a process merges its whole assignment or none of it.
+            "group.protocol": "classic",
+            "partition.assignment.strategy": "roundrobin",
+            "error_cb": self._on_client_error,
+        }
+        self._fetcher = TopicReader(config.kafka, group, settings=settings)
+        self._consumer = self._fetcher.consumer
         self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._room = Semaphore(_BATCHES_IN_FLIGHT)
         self._events: list[Event] = []
@@ -56,7 +57,6 @@ class Reader:
         """Applied entries. Freeing them takes time, so it is done while the target works."""
         self._assignment = Assignment((), is_revoked=True)
         self._batcher: Batcher | None = None
-        self._paused: set[int] = set()
         self._last_handed = self._last_warned = 0.0
         self._subscribe()
 
@@ -122,38 +122,17 @@ class Reader:
             self._stop_fetching()
 
     def _poll(self, seconds: float) -> bool:
-        """Takes a slice of what has come. Between two, the applier can have the interpreter."""
-        # consume() alone would wait out its time for a full count.
-        first = self._consumer.poll(seconds)
-        if first is None:
-            self._regulate()
-            return False
-        batcher = self._batcher
-        messages = [first, *self._consumer.consume(_SLICE, 0)]
-        if batcher is not None and batcher is self._batcher:
+        """Whether anything came."""
+        messages = self._fetcher.fetch(seconds)
+        if (batcher := self._batcher) is not None:
             for message in batcher.merger.add_all(messages):
                 self._on_fetch_error(batcher, message, message.error())
-            self._regulate()
+            self._fetcher.pause(batcher.merger.crowded(self._fetcher.paused))
         else:
             # Kafka's refusal to let us join the group comes before any assignment.
             for error in filter(None, (message.error() for message in messages)):
                 raise_if_hopeless(error)
-        return True
-
-    def _regulate(self) -> None:
-        if self._batcher is None:
-            return
-        partitions = self._batcher.reading.places
-        cap = _BUFFER_BYTES // max(1, len(partitions))
-        waiting = self._batcher.merger.waiting_bytes
-        full = {p for p in partitions if waiting(p) > (cap // 2 if p in self._paused else cap)}
-        if full != self._paused:
-            self._consumer.pause(self._named(full - self._paused))
-            self._consumer.resume(self._named(self._paused - full))
-            self._paused = full
-
-    def _named(self, partitions: set[int]) -> list[TopicPartition]:
-        return [TopicPartition(self._topic, partition) for partition in partitions]
+        return bool(messages)
 
     def _on_fetch_error(self, batcher: Batcher, message: Message, error: KafkaError) -> None:
         if error.code() == KafkaError._PARTITION_EOF:
@@ -192,8 +171,7 @@ class Reader:
 
     def _stop_fetching(self) -> None:
         self._batcher = None
-        self._consumer.resume(self._named(self._paused))
-        self._paused = set()
+        self._fetcher.pause(set())
         self._consumer.unassign()
 
     def _rejoin(self, assignment: Assignment) -> None:

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from confluent_kafka import KafkaException
 
 from oni_shared.config import Config
-from oni_shared.kafka import error_of
+from oni_shared.kafka.admin import Admin
+from oni_shared.kafka.clients import error_of
 from oni_sinks.health import Health, Retention
-from oni_sinks.reading.admin import Admin
 from oni_sinks.reading.probe import Probe
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import pytest
 from oni_producer.model.events import Change, Progress, Transaction
 from oni_producer.model.position import CatalogNotes, Commit, Load, Position, SessionId
 from oni_producer.outputs.archives.output import ArchiveOutput
-from oni_producer.outputs.archives.state import read_state
+from oni_producer.outputs.archives.state import StateFile
 from oni_producer.outputs.fanout import FanOut
 from oni_producer.pipeline import open_source, produce
 from oni_shared.config import Config
@@ -104,7 +104,7 @@ def test_opaque_parts_survive_and_the_load_is_kafkas(beside, folder):
     archived_at = Position(20, 30, Commit(20, 30, 5, 6), notes, Load("old", ("a",), cuts={"a": 1}))
     with beside(Recording(Position(1, 1))) as (output, _):
         output.write([Progress(archived_at, None)])
-    assert vars(read_state(Path(f"{folder}.state")).position) == vars(archived_at)
+    assert vars(StateFile(Path(f"{folder}.state")).read().position) == vars(archived_at)
 
     published = Position(10, 50, load=Load("new", ()), is_in_transaction=True)
     with beside(Recording(published)) as (_, start):

@@ -115,7 +115,7 @@ def test_a_move_overrides_the_state_file_and_rewrites_it(capture, commits, folde
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [("0 0x380002e214\n", "-l LSN"), ("", "-l LSN"), ("12", "-l LSN"), ('{"version": 2}', "Upgr")],
+    [("0 0x380002e214\n", "-l LSN"), ("", "-l LSN"), ("12", "-l LSN"), ('{"version": 3}', "Upgr")],
 )
 def test_a_state_file_of_another_form_stops_all_but_a_move(
     capture, commits, folder, content, words

@@ -148,10 +148,9 @@ def test_each_fault_in_the_set_up_has_its_own_fix(standin, shop):
 
 
 def test_an_error_of_the_api_has_the_servers_name_for_it(shop):
-    with closing(SourceDatabase(shop.config()).connect_api()) as api:
-        api.load_error_names()
-        with pytest.raises(CdcError, match="CDC_E_NOTAB"):
-            api.call("cdc_set_fullrowlogging", f"{shop.name}:informix.absent", 1)
+    api = SourceDatabase(shop.config()).connect_api()
+    with closing(api), pytest.raises(CdcError, match="CDC_E_NOTAB"):
+        api.call("cdc_set_fullrowlogging", f"{shop.name}:informix.absent", 1)
 
 
 def test_an_error_record_is_retried_and_then_named(shop, follow, monkeypatch, caplog):

@@ -2,10 +2,10 @@ import json
 import time
 
 import pytest
-from confluent_kafka import Producer
 
 from oni_producer.outputs.kafka.records import BATCH_BYTES
 from oni_shared.errors import DataError, OniError
+from oni_tools.demo.brokers import built_in_broker
 from tests.producer.kafka.stream import ITEMS, ORDERS, Stopping, Stream, table
 from tests.support.topics import partition_of
 
@@ -162,10 +162,9 @@ def test_added_partitions_get_marks_and_tables_stay_where_they_are(stream):
 
 
 def test_the_built_in_broker_serves_although_it_answers_no_admin_request():
-    host = Producer({"test.mock.num.brokers": 1, "log_level": 2})
-    [broker] = host.list_topics(timeout=30).brokers.values()
-    stream = Stream(f"{broker.host}:{broker.port}", "demo")
-    for value in "ab":
-        stream.source.insert(value)
-        stream.publish()
-    assert stream.values() == ["a", "b"]
+    with built_in_broker("demo") as kafka:
+        stream = Stream(kafka.brokers, "demo")
+        for value in "ab":
+            stream.source.insert(value)
+            stream.publish()
+        assert stream.values() == ["a", "b"]

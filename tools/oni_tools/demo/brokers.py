@@ -1,23 +1,19 @@
 """The demo's Kafka: librdkafka's built-in broker, or scratch topics on the user's cluster."""
 
 import logging
+import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Producer,
-    TopicPartition,
-)
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import KafkaError, KafkaException, Producer
 
+from oni_producer.outputs.kafka.checkpoint import read_checkpoints
+from oni_producer.outputs.kafka.topics import DEMO_BROKER, missing_topics
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
-from oni_shared.kafka import REQUEST_SECONDS, client_settings, consumer_settings, error_of
+from oni_shared.kafka.admin import Admin
+from oni_shared.kafka.clients import REQUEST_SECONDS, error_of
 
 log = logging.getLogger(__name__)
 
@@ -32,16 +28,23 @@ def built_in_broker(topic: str) -> Iterator[KafkaConfig]:
     """The broker lives as long as the client that asked for it."""
     owner = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     [broker] = owner.list_topics(timeout=REQUEST_SECONDS).brokers.values()
-    yield _kafka(f"{broker.host}:{broker.port}", topic)
+    kafka = _kafka(f"{broker.host}:{broker.port}", topic)
+    for name in (kafka.topic, kafka.checkpoint_topic):
+        # It creates a topic that a producer asks about.
+        owner.list_topics(name, timeout=REQUEST_SECONDS)
+    os.environ[DEMO_BROKER] = "1"
+    try:
+        yield kafka
+    finally:
+        del os.environ[DEMO_BROKER]
 
 
 @contextmanager
 def real_broker(brokers: str, topic: str) -> Iterator[KafkaConfig]:
     """Afterwards, removes the topics and the consumer group of this name."""
     kafka = _kafka(brokers, topic)
-    admin = AdminClient(client_settings(kafka))
     try:
-        admin.list_topics(timeout=REQUEST_SECONDS)
+        Admin(kafka).metadata()
     except KafkaException as error:
         raise OniError(
             f"Kafka at {brokers} does not answer: {error_of(error).str()}. "
@@ -59,7 +62,7 @@ def real_broker(brokers: str, topic: str) -> Iterator[KafkaConfig]:
 
 def remove_scratch(kafka: KafkaConfig, groups: Iterable[str]) -> None:
     """Deletes both topics and these groups, where they exist."""
-    admin = AdminClient(client_settings(kafka))
+    admin = Admin(kafka).client
     present = admin.list_topics(timeout=REQUEST_SECONDS).topics
     for topic in {kafka.topic, kafka.checkpoint_topic} & present.keys():
         admin.delete_topics([topic], request_timeout=REQUEST_SECONDS)[topic].result()
@@ -80,33 +83,7 @@ def remove_scratch(kafka: KafkaConfig, groups: Iterable[str]) -> None:
             time.sleep(0.5)
 
 
-class TopicWatcher:
-    """Counts the changes to some tables that have been committed to the topic."""
-
-    def __init__(self, kafka: KafkaConfig, table_names: list[str]) -> None:
-        self._topic = kafka.topic
-        self._keys = {name.encode() for name in table_names}
-        self._consumer = Consumer(consumer_settings(kafka, f"{kafka.topic}_watcher"))
-        self._count = 0
-
-    def count(self) -> int:
-        if not self._consumer.assignment():
-            self._assign()
-        messages = self._consumer.consume(100_000, timeout=0.01)
-        self._count += sum(message.key() in self._keys for message in messages)
-        return self._count
-
-    def wait_for(self, expected: int) -> int:
-        deadline = time.monotonic() + REQUEST_SECONDS
-        while self.count() < expected and time.monotonic() < deadline:
-            time.sleep(0.05)
-        return self._count
-
-    def close(self) -> None:
-        self._consumer.close()
-
-    def _assign(self) -> None:
-        topics = self._consumer.list_topics(timeout=REQUEST_SECONDS).topics
-        if topic := topics.get(self._topic):
-            starts = [TopicPartition(self._topic, n, OFFSET_BEGINNING) for n in topic.partitions]
-            self._consumer.assign(starts)
+def changes_published(kafka: KafkaConfig) -> int | None:
+    """None before the producer's first checkpoint."""
+    checkpoint = None if missing_topics(kafka) else read_checkpoints(kafka).state()[0]
+    return checkpoint.changes if checkpoint else None

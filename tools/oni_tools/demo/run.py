@@ -1,7 +1,7 @@
 """The demo from start to end, and all that it prints."""
 
 import secrets
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,8 +14,8 @@ from rich.table import Table as Grid
 
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
-from oni_shared.kafka import error_of
-from oni_tools.demo.brokers import TopicWatcher, built_in_broker, real_broker
+from oni_shared.kafka.clients import error_of
+from oni_tools.demo.brokers import built_in_broker, changes_published, real_broker
 from oni_tools.demo.comparison import Comparison, spelled
 from oni_tools.demo.pipeline import Pipeline
 from oni_tools.demo.replicas import Replica, postgres_replica, sqlite_replica
@@ -62,12 +62,10 @@ def run_demo(brokers: str | None, postgres_url: str | None) -> None:
 
 def _produce(progress: Progress, pipeline: Pipeline, shop: Shop, kafka: KafkaConfig) -> None:
     task = progress.add_task("oni-producer  changes in Kafka", total=shop.changes.total())
-    with closing(TopicWatcher(kafka, [table.full_name for table in TABLES])) as watcher:
-        try:
-            pipeline.produce(lambda: progress.update(task, completed=watcher.count()))
-            progress.update(task, completed=watcher.wait_for(shop.changes.total()))
-        except KafkaException as error:
-            raise OniError(f"Kafka failed: {error_of(error).str()}. Run the demo again.") from error
+    try:
+        pipeline.produce(lambda: progress.update(task, completed=changes_published(kafka)))
+    except KafkaException as error:
+        raise OniError(f"Kafka failed: {error_of(error).str()}. Run the demo again.") from error
 
 
 def _apply(progress: Progress, pipeline: Pipeline, shop: Shop, replica: Replica) -> None:

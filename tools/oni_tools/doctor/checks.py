@@ -20,7 +20,7 @@ from oni_shared.config import Config, load_config
 from oni_shared.config.source import SourceConfig
 from oni_shared.config.target import DATABASE_MODES, SqliteConfig
 from oni_shared.errors import ConfigError, OniError
-from oni_shared.kafka import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import error_of, raise_if_hopeless
 from oni_shared.log import masked
 from oni_sinks.checks import connection_problem, stopping_error
 from oni_sinks.drivers import catalog, make_target

@@ -2,24 +2,23 @@
 
 import secrets
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
-from oni_producer.outputs.kafka.topics import missing_topics
 from oni_shared.config import Config
-from oni_tools.demo.brokers import remove_scratch
+from oni_tools.demo.brokers import changes_published, remove_scratch
 from oni_tools.doctor import report
 from oni_tools.doctor.checks import Findings, is_live
 from oni_tools.doctor.extremes import Trial, trials
 from oni_tools.doctor.programs import Program
 from oni_tools.doctor.replicas import ScratchReplicas
 from oni_tools.doctor.sources import GeneratedSource, LiveSource
-from oni_tools.published import read_published
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -57,14 +56,14 @@ class _Trip:
         following, written = None, 0
         if isinstance(self._source, LiveSource):
             following = self._start_producer()
-            following.wait_until(self._has_published(0))
+            following.wait_until(partial(self._has_published, 0))
         going = self._replicas
         for phase in (0, 1):
             changes = [change for trial in self._trials for change in trial.changes(phase)]
             self._source.write(changes)
             written += len(changes)
             if following:
-                following.wait_until(self._has_published(written))
+                following.wait_until(partial(self._has_published, written))
             else:
                 self._start_producer().finish()
             going = self._apply(going, phase)
@@ -119,13 +118,9 @@ class _Trip:
                 applied.append(replicas)
         return applied
 
-    def _has_published(self, changes: int) -> Callable[[], bool]:
-        def has_published() -> bool:
-            kafka = self._config.kafka
-            published = None if missing_topics(kafka) else read_published(kafka)
-            return published is not None and published.checkpoint.changes >= changes
-
-        return has_published
+    def _has_published(self, changes: int) -> bool:
+        published = changes_published(self._config.kafka)
+        return published is not None and published >= changes
 
     def _start_producer(self) -> Program:
         settings = {

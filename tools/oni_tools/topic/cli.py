@@ -113,7 +113,7 @@ def tail(
 def _reading_kafka(path: Path, verbose: bool) -> Iterator["Config"]:
     """Ctrl-C and a closed pipe are ordinary ends."""
     from oni_shared.config import load_config
-    from oni_shared.kafka import check_login
+    from oni_shared.kafka.clients import check_login
 
     with reporting_errors(verbose):
         config = load_config(path, (("source",), *(("target", name) for name in TARGET_NAMES)))
@@ -131,7 +131,7 @@ def _reading_kafka(path: Path, verbose: bool) -> Iterator["Config"]:
 def _naming_kafka(config: "Config") -> Iterator[None]:
     from confluent_kafka import KafkaException
 
-    from oni_shared.kafka import error_of, raise_if_hopeless
+    from oni_shared.kafka.clients import error_of, raise_if_hopeless
 
     try:
         yield

@@ -6,18 +6,17 @@ from contextlib import closing
 from dataclasses import dataclass
 from threading import Event
 
+from oni_producer.outputs.kafka.checkpoint import Checkpoint, read_checkpoints
 from oni_producer.outputs.kafka.groups import group_offsets
-from oni_producer.outputs.kafka.topics import client_name
 from oni_shared.config import Config
 from oni_shared.config.target import DATABASE_MODES
 from oni_shared.errors import OniError
+from oni_shared.kafka.admin import Admin
 from oni_sinks.checks import topic_problem
 from oni_sinks.health import Health
-from oni_sinks.reading.admin import Admin
 from oni_sinks.reading.merge import mark_of, read_record
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.watch import Watch
-from oni_tools.published import Published, read_published
 
 MOST_COUNTED = 20_000
 """Messages read on each partition. The rest of a backlog is estimated from them."""
@@ -88,12 +87,13 @@ class _Backlog(Probe):
 
 def read_status(config: Config) -> TopicStatus:
     kafka, admin = config.kafka, Admin(config.kafka)
-    with closing(Probe(kafka, client_name(kafka))) as probe:
+    with closing(Probe(kafka)) as probe:
         if problem := topic_problem(probe):
             raise OniError(problem)
         partitions = probe.partition_count()
-    published = read_published(kafka)
-    producer = _producer(published, kafka.mark_interval_ms / 1000) if published else None
+    history = read_checkpoints(kafka)
+    stored, _ = history.state()
+    producer = _producer(stored, history.written, kafka.mark_interval_ms / 1000) if stored else None
     try:
         listed: Mapping[str, object] | None = group_offsets(kafka)
     except OniError:
@@ -106,8 +106,8 @@ def read_status(config: Config) -> TopicStatus:
     return TopicStatus(kafka.topic, partitions, retention, producer, groups, listed is not None)
 
 
-def _producer(published: Published, mark_seconds: float) -> ProducerStatus:
-    checkpoint, silence = published.checkpoint, max(0, time.time() - published.written)
+def _producer(checkpoint: Checkpoint, written: float, mark_seconds: float) -> ProducerStatus:
+    silence = max(0, time.time() - written)
     position, load = checkpoint.position, checkpoint.position.load
     return ProducerStatus(
         alive=silence < max(_LEAST_SILENCE_SECONDS, 3 * mark_seconds),

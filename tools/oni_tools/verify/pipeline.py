@@ -14,17 +14,16 @@ from typing import Any
 from confluent_kafka import KafkaException
 
 from oni_producer.outputs.kafka.checkpoint import Checkpoint as Published
-from oni_producer.outputs.kafka.checkpoint import CheckpointLog
-from oni_producer.outputs.kafka.reader import CommittedReader
+from oni_producer.outputs.kafka.checkpoint import CheckpointLog, checkpoint_reader
 from oni_shared.core.avro import Record
 from oni_shared.core.envelope import Decoder
-from oni_shared.kafka import error_of
+from oni_shared.kafka.admin import Admin
+from oni_shared.kafka.clients import error_of
+from oni_shared.kafka.reader import TopicReader
 from oni_shared.record import Op
 from oni_sinks.drivers.base import Target
-from oni_sinks.reading.admin import Admin
 from oni_sinks.reading.merge import ResumePoint, mark_of, read_record
 from oni_sinks.reading.parts import joined
-from oni_sinks.reading.probe import Probe
 from oni_sinks.replay import progress
 from oni_sinks.state.checkpoint import Checkpoint, place_of
 from oni_sinks.state.ledger import Ledger
@@ -100,9 +99,9 @@ class Pipeline:
             }
             kafka = self._target.config.kafka
             offsets = {p: place.offset for p, place in places.items()}
-            with closing(CommittedReader(kafka, kafka.topic, offsets)) as reader:
+            with closing(TopicReader(kafka).starting(offsets)) as reader:
                 window = Window(reader, places, published.mark, pairing, spill)
-                if not self._waits("topic", lambda: window.reaches_mark(self._probe)):
+                if not self._waits("topic", window.reaches_mark):
                     raise UnsettledError(f"{kafka.topic} could not be read to its end in time.")
                 yield window
 
@@ -151,9 +150,9 @@ class Pipeline:
         return published
 
     def _published(self) -> Published | None:
-        if not self._checkpoints_probe.partition_count():
+        if not self._checkpoints.partition_count():
             return None
-        self._log.absorb(self._checkpoints.read_to({0: self._checkpoints_probe.bounds(0)[1]}))
+        self._log.absorb(self._checkpoints.read_to({0: self._checkpoints.bounds(0)[1]}))
         return self._log.state()[0]
 
     def _waits(self, who: str, has_arrived: Callable[[], bool]) -> bool:
@@ -174,26 +173,14 @@ class Pipeline:
         return published is not None and published.epoch > 1
 
     @cached_property
-    def _probe(self) -> Probe:
-        return self._clients.enter_context(closing(Probe(self._target.config.kafka, self.group)))
-
-    @cached_property
-    def _checkpoints_probe(self) -> Probe:
-        kafka = self._target.config.kafka
-        other = kafka.model_copy(update={"topic": kafka.checkpoint_topic})
-        return self._clients.enter_context(closing(Probe(other, self.group)))
-
-    @cached_property
-    def _checkpoints(self) -> CommittedReader:
-        kafka = self._target.config.kafka
-        reader = CommittedReader(kafka, kafka.checkpoint_topic, 1)
-        return self._clients.enter_context(closing(reader))
+    def _checkpoints(self) -> TopicReader:
+        return self._clients.enter_context(closing(checkpoint_reader(self._target.config.kafka)))
 
 
 class Window:
     def __init__(
         self,
-        reader: CommittedReader,
+        reader: TopicReader,
         start: Mapping[int, ResumePoint],
         mark: int,
         pairing: Pairing,
@@ -211,8 +198,8 @@ class Window:
         self._parts: dict[int, list[Record]] = {}
         self._decoder = Decoder()
 
-    def reaches_mark(self, probe: Probe) -> bool:
-        self._read_to({p: probe.bounds(p)[1] for p in self._start})
+    def reaches_mark(self) -> bool:
+        self._read_to({p: self._reader.bounds(p)[1] for p in self._start})
         return min(self._marks.values()) >= self.mark
 
     def extend(self, sinks: SinkRows) -> None:

@@ -1,6 +1,7 @@
 """The producer's state, as the compacted topic `<topic>.checkpoints` holds it."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -9,7 +10,9 @@ from confluent_kafka import Message
 from pydantic import TypeAdapter
 
 from oni_producer.model.position import CatalogNotes, Position
+from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError, check_version
+from oni_shared.kafka.reader import TopicReader
 
 VERSION = 2
 POSITION_KEY = b"position"
@@ -112,6 +115,11 @@ class CheckpointLog:
     def __init__(self) -> None:
         self._latest: dict[bytes, Message] = {}
 
+    @property
+    def written(self) -> float:
+        """When the position was, in Unix seconds by the producer's clock."""
+        return self._latest[POSITION_KEY].timestamp()[1] / 1000
+
     def absorb(self, messages: Iterable[Message]) -> None:
         for message in messages:
             key = message.key() or b""
@@ -138,6 +146,17 @@ class CheckpointLog:
             noted = {n: s for n, s in shapes.items() if n in notes.tables or n in notes.released}
             checkpoint = _with_notes(checkpoint, replace(notes, shapes=noted))
         return checkpoint, tables
+
+
+def checkpoint_reader(kafka: KafkaConfig) -> TopicReader:
+    return TopicReader(kafka, topic=kafka.checkpoint_topic).starting(1)
+
+
+def read_checkpoints(kafka: KafkaConfig) -> CheckpointLog:
+    history = CheckpointLog()
+    with closing(checkpoint_reader(kafka)) as reader:
+        history.absorb(reader.read_to({0: 0}))
+    return history
 
 
 def _parse(adapter: TypeAdapter[_Entry], message: Message) -> _Entry:

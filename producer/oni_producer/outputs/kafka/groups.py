@@ -10,11 +10,12 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]  # public, but
 )
 
 from oni_producer.outputs.kafka.checkpoint import TableEntry
-from oni_producer.outputs.kafka.reader import CommittedReader
 from oni_producer.outputs.kafka.topics import Topics
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
-from oni_shared.kafka import REQUEST_SECONDS, client_settings
+from oni_shared.kafka.admin import Admin
+from oni_shared.kafka.clients import REQUEST_SECONDS
+from oni_shared.kafka.reader import TopicReader
 
 
 def groups_behind(
@@ -31,7 +32,7 @@ def groups_behind(
             p: offsets[p] if firsts[p] <= offsets.get(p, -1) <= end else firsts[p]
             for p, end in ends.items()
         }
-        with closing(CommittedReader(kafka, kafka.topic, starts)) as reader:
+        with closing(TopicReader(kafka).starting(starts)) as reader:
             unread = (message.key() for message in reader.read_to(ends))
             key = next((key for key in unread if key in keys), None)
         if key:
@@ -40,7 +41,7 @@ def groups_behind(
 
 def group_offsets(kafka: KafkaConfig) -> dict[str, dict[int, int]]:
     """Of each group with offsets on the topic, or with a member that has yet to commit any."""
-    admin = AdminClient(client_settings(kafka))
+    admin = Admin(kafka).client
     _require_sight_of_all_groups(admin)
     listing = admin.list_consumer_groups(request_timeout=REQUEST_SECONDS).result()
     if listing.errors:

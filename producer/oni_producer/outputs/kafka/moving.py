@@ -16,16 +16,16 @@ from oni_producer.outputs.kafka.checkpoint import (
     Checkpoint,
     CheckpointLog,
     TableEntry,
+    checkpoint_reader,
     notes_entries,
 )
 from oni_producer.outputs.kafka.groups import groups_behind
 from oni_producer.outputs.kafka.placement import Placement
-from oni_producer.outputs.kafka.reader import CommittedReader
 from oni_producer.outputs.kafka.topics import Topics, missing_topics
 from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
-from oni_shared.kafka import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import error_of, raise_if_hopeless
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def _move(kafka: KafkaConfig) -> Moves:
         raise _nothing_published(kafka)
     topics = Topics(kafka, may_create=False)
     history = CheckpointLog()
-    with closing(CommittedReader(kafka, kafka.checkpoint_topic, 1)) as reader:
+    with closing(checkpoint_reader(kafka)) as reader:
         # Look first, so that a move that is refused does not disturb a running producer.
         history.absorb(reader.read_to({0: 0}))
         _, moves = _checked_plan(kafka, topics, history)

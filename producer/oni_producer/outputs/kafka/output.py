@@ -8,7 +8,8 @@
 
 import logging
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from threading import Event
 from uuid import uuid4
@@ -19,18 +20,23 @@ from oni_producer.model.events import Batch
 from oni_producer.model.handover import handed_over, may_continue
 from oni_producer.model.position import Position
 from oni_producer.model.source import OutputInterruptedError, Source
-from oni_producer.outputs.kafka.checkpoint import Checkpoint, CheckpointLog, TableEntry
+from oni_producer.outputs.kafka.checkpoint import (
+    Checkpoint,
+    CheckpointLog,
+    TableEntry,
+    checkpoint_reader,
+)
 from oni_producer.outputs.kafka.epochs import new_epoch
 from oni_producer.outputs.kafka.placement import Placement
 from oni_producer.outputs.kafka.publisher import Publisher
-from oni_producer.outputs.kafka.reader import CommittedReader
 from oni_producer.outputs.kafka.records import RecordEncoder
 from oni_producer.outputs.kafka.topics import Topics
 from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
-from oni_shared.kafka import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import error_of, raise_if_hopeless
+from oni_shared.kafka.reader import TopicReader
 
 log = logging.getLogger(__name__)
 
@@ -82,10 +88,8 @@ class KafkaOutput:
     def connect(self, resumes: bool = False) -> Position:
         """One attempt at `open`. If it `resumes`, it makes no topic and asks the source nothing."""
         self.close()
-        try:
+        with _classifying():
             return self._take_over(resumes or self._first is not None)
-        except KafkaException as exception:
-            raise _classified(exception) from None
 
     def open(self) -> Position:
         deadline = time.monotonic() + self._kafka.flush_timeout_ms / 1000
@@ -105,17 +109,13 @@ class KafkaOutput:
 
     def write(self, batch: Batch) -> None:
         assert self._publisher is not None
-        try:
+        with _classifying():
             self._publisher.write(batch)
-        except KafkaException as exception:
-            raise _classified(exception) from None
 
     def flush(self) -> None:
         assert self._publisher is not None
-        try:
+        with _classifying():
             self._publisher.flush()
-        except KafkaException as exception:
-            raise _classified(exception) from None
 
     def summary(self) -> str:
         first, last = self._first, (self._writer and self._writer.committed) or self._last
@@ -139,7 +139,7 @@ class KafkaOutput:
         kafka = self._kafka
         topics = Topics(kafka, may_create=not resumes)
         history = CheckpointLog()
-        with closing(CommittedReader(kafka, kafka.checkpoint_topic, 1)) as reader:
+        with closing(checkpoint_reader(kafka)) as reader:
             history.absorb(reader.read_to({0: 0}))
             self._check(topics, *history.state())
             if resumes and self._stop.is_set():
@@ -191,7 +191,7 @@ class KafkaOutput:
             return False
         if any(topics.offsets(topic, partitions, "earliest").values()):
             return True
-        with closing(CommittedReader(self._kafka, topic, partitions)) as reader:
+        with closing(TopicReader(self._kafka).starting(partitions)) as reader:
             return next(reader.read_to(ends), None) is not None
 
     def _check(
@@ -222,11 +222,14 @@ class KafkaOutput:
         return placement
 
 
-def _classified(exception: KafkaException) -> OutputInterruptedError:
-    """Raise if no retry can help. A time-out can look like fencing, so the checkpoint decides."""
-    error = error_of(exception)
-    raise_if_hopeless(error)
-    reason = error.str().rstrip(".")
-    if remedy := _REMEDIES.get(error.code()):
-        raise OniError(f"Kafka refuses what the producer sends: {reason}. {remedy}.")
-    return OutputInterruptedError(f"Publishing to Kafka failed: {reason}")
+@contextmanager
+def _classifying() -> Iterator[None]:
+    """Stop if no retry can help. A time-out can look like fencing, so the checkpoint decides."""
+    try:
+        yield
+    except KafkaException as exception:
+        raise_if_hopeless(error := error_of(exception))
+        reason = error.str().rstrip(".")
+        if remedy := _REMEDIES.get(error.code()):
+            raise OniError(f"Kafka refuses what the producer sends: {reason}. {remedy}.") from None
+        raise OutputInterruptedError(f"Publishing to Kafka failed: {reason}") from None

@@ -1,15 +1,13 @@
 """Turns a source transaction into Kafka messages, a bounded chunk at a time."""
 
-import pwd
 import sys
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain, repeat
 from typing import Any
 
 from orjson import loads
 
-from oni_producer.model.events import Change, Transaction
+from oni_producer.model.events import Change, Transaction, user_name
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, TableEntry
 from oni_producer.outputs.kafka.placement import Placement
 from oni_shared.config.kafka import KafkaConfig
@@ -89,7 +87,7 @@ class RecordEncoder:
             *known,
             transaction.txid,
             transaction.uid,
-            _user_name(transaction.uid),
+            user_name(transaction.uid),
             transaction.started,
             transaction.committed,
             lsn_text(transaction.begin_lsn),
@@ -180,11 +178,3 @@ def _cut(image: Image | None, size: int) -> Iterator[Image]:
         piece = image.text[start : start + size].decode(errors="ignore").encode()
         start += len(piece)
         yield Image(piece)
-
-
-@lru_cache(maxsize=1024)
-def _user_name(uid: int) -> str | None:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return None

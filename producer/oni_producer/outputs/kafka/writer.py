@@ -10,10 +10,10 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from oni_producer.model.source import OutputInterruptedError
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, Entry, keyed
 from oni_producer.outputs.kafka.records import Outgoing
-from oni_producer.outputs.kafka.topics import Topics, client_name
+from oni_producer.outputs.kafka.topics import Topics
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.failpoints import failpoint
-from oni_shared.kafka import client_settings, error_of
+from oni_shared.kafka.clients import client_name, client_settings, error_of
 
 _WAIT_SECONDS = 1.0
 _STOPPING_SECONDS = 5.0

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -135,8 +135,8 @@ class Export:
             "load began. Put it back as it was, or load the export through a new topic."
         )
 
-    def whole(self, table: Table) -> AbstractContextManager[tuple[int, Iterator[Image]]]:
-        return nullcontext((0, map(image_of, self.scan(table))))
+    def whole(self, table: Table) -> tuple[int, Iterator[Image]]:
+        return 0, map(image_of, self.scan(table))
 
     def estimate(self, table: Table) -> int | None:
         return self._files[table.full_name].rows

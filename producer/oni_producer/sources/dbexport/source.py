@@ -1,15 +1,15 @@
 """Loads an export and, if there is a server, goes on with its changes from `start_lsn`."""
 
 import logging
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 
 from oni_producer.load.source import LoadingSource
-from oni_producer.model.events import Batch, Progress, Transaction
+from oni_producer.model.events import Batch, Progress
 from oni_producer.model.position import CatalogNotes, Load, Position
-from oni_producer.model.source import Source
+from oni_producer.model.source import Source, SourceOver
 from oni_producer.sources.dbexport.export import Export
 from oni_producer.sources.dbexport.tables import has_server
 from oni_shared.config import Config
@@ -57,25 +57,18 @@ class _NoServer(Source):
         yield from ()
 
 
-class ExportSource(Source):
+class ExportSource(SourceOver):
     """Once a `server` streams, the folder is not read again, and may go."""
 
     def __init__(self, config: SourceConfig, server: Source | None = None) -> None:
         self._config = config
         self._server = server
-        self._stream = server or _NoServer(self._export)
-        self.database = self._stream.database
-        self.identity = self._stream.identity
-        self.encoding = self._stream.encoding
-
-    @property
-    def tables(self) -> Sequence[Table]:
-        return self._stream.tables
+        super().__init__(server or _NoServer(self._export))
 
     def first_position(self, start_lsn: int) -> Position:
         """The tables join the load when their files have been checked."""
         self._compare_with_server()
-        position = self._stream.first_position(start_lsn)
+        position = self.inner.first_position(start_lsn)
         return replace(position, load=Load(EVERY_GROUP, (), from_export=True))
 
     def read(self, position: Position) -> Generator[Batch, None, None]:
@@ -89,7 +82,7 @@ class ExportSource(Source):
             )
             position = replace(position, load=load)
             only = self._config.model_copy(update={"snapshot": "only"})
-            loading = LoadingSource(self._stream, only, None, self._export)
+            loading = LoadingSource(self.inner, only, None, self._export)
             with closing(self._export), closing(loading.read(position)) as batches:
                 for batch in batches:
                     yield batch
@@ -99,10 +92,7 @@ class ExportSource(Source):
             log.info("The export in %s is loaded.", self._config.dbexport)
             position = replace(position, load=None)
         if self._config.snapshot != "only":
-            yield from self._stream.read(position)
-
-    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
-        return self._stream.unfinished()
+            yield from self.inner.read(position)
 
     def check(self, position: Position | None) -> None:
         """Whatever would stop a load from this position. None stands for a first start."""
@@ -110,9 +100,6 @@ class ExportSource(Source):
         if load and load.from_export:
             for _ in self._checking(self._not_begun(load, position.notes if position else None)):
                 pass
-
-    def close(self) -> None:
-        self._stream.close()
 
     @cached_property
     def _export(self) -> Export:

@@ -1,6 +1,7 @@
 """Settings for librdkafka clients, and what their errors mean."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -33,6 +34,11 @@ class _ClientLog(logging.LoggerAdapter[logging.Logger]):
         super().log(min(level, logging.INFO), *arguments, **options)
 
 
+def client_name(kafka: KafkaConfig) -> str:
+    """The producer's transactional id, and the group with which it reads."""
+    return f"oni-producer-{kafka.topic}"
+
+
 def client_settings(kafka: KafkaConfig) -> dict[str, Any]:
     """What every client gets. The caller adds what its promises rest on, which so wins."""
     security = {
@@ -54,12 +60,15 @@ def client_settings(kafka: KafkaConfig) -> dict[str, Any]:
     }
 
 
-def consumer_settings(kafka: KafkaConfig, group: str) -> dict[str, Any]:
+def consumer_settings(
+    kafka: KafkaConfig, group: str, own: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
     return {
         "fetch.wait.max.ms": 20,
         "fetch.queue.backoff.ms": 10,
         "queued.max.messages.kbytes": 16 * 1024,
         **client_settings(kafka),
+        **(own or {}),
         "group.id": group,
         "isolation.level": "read_committed",
         "enable.auto.commit": False,

@@ -1,0 +1,69 @@
+"""What only Kafka's admin interface tells. Every method may raise KafkaException."""
+
+from collections import deque
+from typing import Any, Literal
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import (  # type: ignore[attr-defined]  # public, but not in __all__
+    AdminClient,
+    ConfigResource,
+    OffsetSpec,
+)
+
+from oni_shared.config.kafka import KafkaConfig
+from oni_shared.kafka.clients import REQUEST_SECONDS, client_settings, error_of, raise_if_hopeless
+from oni_shared.kafka.reader import partitions_in
+
+
+class Admin:
+    def __init__(self, kafka: KafkaConfig) -> None:
+        self.kafka = kafka
+        self.timeout = min(REQUEST_SECONDS, kafka.flush_timeout_ms / 1000)
+        self._errors: deque[KafkaError] = deque(maxlen=16)
+        settings: dict[str, Any] = {**client_settings(kafka), "error_cb": self._errors.append}
+        self.client = AdminClient(settings)
+
+    def metadata(self, topic: str | None = None) -> Any:
+        """Of all topics, unless one is named."""
+        try:
+            return self.client.list_topics(topic, timeout=self.timeout)
+        finally:
+            # A refused login shows only here; the request itself just times out.
+            self.client.poll(0)
+            while self._errors:
+                raise_if_hopeless(self._errors.pop())
+
+    def partition_count(self, topic: str) -> int:
+        return partitions_in(self.metadata(topic), topic)
+
+    def offsets(
+        self, topic: str, partitions: int, which: Literal["earliest", "latest"]
+    ) -> dict[int, int]:
+        """Where each partition starts or ends. The end counts open transactions too."""
+        spec = getattr(OffsetSpec, which)()
+        asked = {TopicPartition(topic, partition): spec for partition in range(partitions)}
+        answers = self.client.list_offsets(asked, request_timeout=self.timeout)
+        return {place.partition: answer.result().offset for place, answer in answers.items()}
+
+    def settings(self, topic: str) -> dict[str, str]:
+        # Serves the client's log, which would otherwise pile up.
+        self.client.poll(0)
+        resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
+        answers = self.client.describe_configs([resource], request_timeout=self.timeout)
+        return {name: entry.value for name, entry in answers[resource].result().items()}
+
+    def members(self, group: str) -> list[str]:
+        """The host of each process in the group."""
+        answers = self.client.describe_consumer_groups([group], request_timeout=self.timeout)
+        return [member.host.lstrip("/") for member in answers[group].result().members]
+
+    def retention(self) -> tuple[float, int]:
+        """The topic's limits in seconds and in bytes. A negative one is no limit."""
+        try:
+            settings = self.settings(self.kafka.topic)
+        except KafkaException as exception:
+            if error_of(exception).code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise
+            # A sink's user need not have the DescribeConfigs right.
+            return self.kafka.retention_hours * 3600, -1
+        return int(settings["retention.ms"]) / 1000, int(settings["retention.bytes"])
