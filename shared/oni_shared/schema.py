@@ -1,5 +1,6 @@
 """A source table: its columns and keys, and their JSON form."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,11 +10,23 @@ from oni_shared.types import ColumnType, parse_type
 Key = tuple[str, ...]
 
 
+def best_first(keys: Iterable[Key], required: set[str]) -> tuple[Key, ...]:
+    """Keys that cannot hold NULL, then short ones. Names settle ties, so the order is stable."""
+    return tuple(sorted(keys, key=lambda key: (not required.issuperset(key), len(key), key)))
+
+
 @dataclass(frozen=True, slots=True)
 class Column:
     name: str
     type: ColumnType
     nullable: bool = True
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "type": str(self.type), "nullable": self.nullable}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(fields["name"], parse_type(fields["type"]), fields["nullable"])
 
 
 @dataclass(frozen=True)
@@ -53,10 +66,7 @@ class Table:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "columns": [
-                {"name": column.name, "type": str(column.type), "nullable": column.nullable}
-                for column in self.columns
-            ],
+            "columns": [column.to_json() for column in self.columns],
             "key": self.key,
             "primary_key": self.primary_key,
             "unique": self.unique,
@@ -64,10 +74,7 @@ class Table:
 
     @classmethod
     def from_json(cls, owner: str, name: str, fields: dict[str, Any]) -> Self:
-        columns = tuple(
-            Column(column["name"], parse_type(column["type"]), column["nullable"])
-            for column in fields["columns"]
-        )
+        columns = tuple(map(Column.from_json, fields["columns"]))
         primary_key, key = tuple(fields["primary_key"]), tuple(fields["key"])
         unique = tuple(map(tuple, fields["unique"]))
         natural_key = primary_key or next(iter(unique), ())

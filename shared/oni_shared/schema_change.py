@@ -6,7 +6,7 @@ from typing import Any, Self, assert_never
 from oni_shared.core.image import Row
 from oni_shared.core.sqltext import identifier, literal
 from oni_shared.schema import Column
-from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit, parse_type
+from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
 
 RELOAD = "reload"
 """In the detail: a load of the table follows."""
@@ -48,16 +48,13 @@ class SchemaChange:
     reload: bool = False
 
     def to_json(self, table: str) -> dict[str, Any]:
-        steps = list(map(_step_json, self.steps))
-        return {"steps": steps, RELOAD: self.reload, "sql": self.sql(table)}
+        sql = ";\n".join(statement(table, step) for step in self.steps)
+        return {"steps": list(map(_step_json, self.steps)), RELOAD: self.reload, "sql": sql}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """Raises KeyError, TypeError or ValueError."""
         return cls(tuple(map(_step, fields["steps"])), fields[RELOAD])
-
-    def sql(self, table: str) -> str:
-        return ";\n".join(statement(table, step) for step in self.steps)
 
     def row(self, image: Row) -> Row:
         """A row from before the change, as the change left it."""
@@ -124,22 +121,14 @@ def _definition(column: Column, fill: Any) -> str:
     )
 
 
-def _column_json(column: Column) -> dict[str, Any]:
-    return {"name": column.name, "type": str(column.type), "nullable": column.nullable}
-
-
-def _column(fields: dict[str, Any]) -> Column:
-    return Column(fields["name"], parse_type(fields["type"]), fields["nullable"])
-
-
 def _step_json(step: Step) -> dict[str, Any]:
     match step:
         case Add(column, fill):
-            return {"action": "add", **_column_json(column), "fill": fill}
+            return {"action": "add", **column.to_json(), "fill": fill}
         case Drop(name):
             return {"action": "drop", "name": name}
         case Modify(column, was):
-            return {"action": "modify", **_column_json(column), "was": was and _column_json(was)}
+            return {"action": "modify", **column.to_json(), "was": was and was.to_json()}
         case Rename(name, new_name):
             return {"action": "rename", "name": name, "new_name": new_name}
     assert_never(step)
@@ -148,11 +137,12 @@ def _step_json(step: Step) -> dict[str, Any]:
 def _step(fields: dict[str, Any]) -> Step:
     match fields["action"]:
         case "add":
-            return Add(_column(fields), fields["fill"])
+            return Add(Column.from_json(fields), fields["fill"])
         case "drop":
             return Drop(fields["name"])
         case "modify":
-            return Modify(_column(fields), fields["was"] and _column(fields["was"]))
+            was = fields["was"]
+            return Modify(Column.from_json(fields), was and Column.from_json(was))
         case "rename":
             return Rename(fields["name"], fields["new_name"])
     raise ValueError(fields["action"])

@@ -11,7 +11,7 @@ from oni_producer.informix.catalog import read_catalog
 from oni_producer.model.selection import select_tables
 from oni_producer.sources import capture_catalog
 from oni_producer.sources.dbexport.export import Export
-from oni_producer.sources.dbexport.tables import listed_table
+from oni_producer.sources.dbexport.tables import selected
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import OniError
 from oni_shared.informix.connection import Login, connect
@@ -58,9 +58,7 @@ def from_files(
         )
     if not source.tables:
         return [_described(_carried(each), each, _left_out(each)) for each in definitions]
-    catalog = [listed_table(id_, definition) for id_, definition in enumerate(definitions)]
-    selected = select_tables(catalog, source.tables, live=True)
-    return [_described(table, definitions[id_], []) for id_, table in selected.items()]
+    return [_described(*each, []) for each in selected(schema, source, as_streamed=True)]
 
 
 def from_export(source: SourceConfig) -> list[SourceTable]:
@@ -84,9 +82,9 @@ def from_server(source: SourceConfig, post_load: bool) -> list[SourceTable]:
     login = Login.of_source(source)
     with closing(connect(login, read_timeout=source.read_timeout)) as connection:
         catalog = read_catalog(connection)
-        selected = select_tables(catalog, source.tables, live=True)
+        chosen = select_tables(catalog, source.tables, live=True)
         if not post_load:
-            return [SourceTable(table) for table in selected.values()]
+            return [SourceTable(table) for table in chosen.values()]
         indexes, foreign_keys = read_keys(connection, catalog)
         counters = read_counters(connection)
     return [
@@ -99,7 +97,7 @@ def from_server(source: SourceConfig, post_load: bool) -> list[SourceTable]:
                 for name in _serials(table)
             },
         )
-        for tabid, table in selected.items()
+        for tabid, table in chosen.items()
     ]
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from oni_producer.model.catalog import CatalogColumn, CatalogTable
 from oni_shared.informix.coltypes import is_nullable, spell_type
 from oni_shared.informix.connection import Connection
-from oni_shared.schema import Key
+from oni_shared.schema import Key, best_first
 
 RAW_FLAG = 0x10
 _HIDDEN_FLAG = 0x1
@@ -46,7 +46,10 @@ def read_catalog(connection: Connection) -> list[CatalogTable]:
             name=name.rstrip(),
             columns=tuple(columns[tabid].values()),
             key=primary.get(tabid),
-            unique=_best_first(unique[tabid] - {primary.get(tabid, ())}, columns[tabid]),
+            unique=best_first(
+                unique[tabid] - {primary.get(tabid, ())},
+                {column.name for column in columns[tabid].values() if not column.nullable},
+            ),
             logged=not (flags or 0) & RAW_FLAG,
         )
         for tabid, owner, name, flags, _ in tables
@@ -85,9 +88,3 @@ def _read_keys(
             if (tabid, index) in primary_indexes:
                 primary[tabid] = key
     return primary, unique
-
-
-def _best_first(keys: set[Key], columns: _Columns) -> tuple[Key, ...]:
-    """Keys that cannot hold NULL, then short ones. Names settle ties, so the order is stable."""
-    nullable = {column.name for column in columns.values() if column.nullable}
-    return tuple(sorted(keys, key=lambda key: (not nullable.isdisjoint(key), len(key), key)))

@@ -1,7 +1,7 @@
 """Applies `source.tables` to a catalog: which tables, which of their columns, and which key."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
@@ -58,6 +58,11 @@ def is_selected(table: CatalogTable, entries: Sequence[TableConfig]) -> bool:
 def passes_filters(column: str, entries: Sequence[TableConfig]) -> bool:
     """`entries` are those that match the column's table."""
     return all(_wanted((p, _matches(p, column)) for p in entry.columns) for entry in entries)
+
+
+def find_column(names: Collection[str], name: str) -> str | None:
+    """The column's own spelling. Case counts only between columns that differ in nothing else."""
+    return name if name in names else next((n for n in names if n.lower() == name.lower()), None)
 
 
 def _matches(pattern: str, name: str) -> bool:
@@ -238,8 +243,7 @@ def _configured_key(table: CatalogTable, entries: list[TableConfig]) -> Key:
 
 def _key_column(table: CatalogTable, name: str) -> str:
     names = [column.name for column in table.columns]
-    found = name if name in names else next((n for n in names if n.lower() == name.lower()), None)
-    if found is None:
+    if (found := find_column(names, name)) is None:
         raise ConfigError(
             f"source.tables: {table.full_name} has no column {name!r} for its key. "
             f"Choose from {', '.join(names)}."

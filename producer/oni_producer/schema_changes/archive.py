@@ -14,10 +14,8 @@ from oni_shared.errors import ConfigError, OniError
 from oni_shared.sql.ddl import Schema, read_ddl
 from oni_shared.sql.ddl_model import (
     AddColumn,
-    Change,
+    ColumnChange,
     ColumnDefinition,
-    DropColumn,
-    ModifyColumn,
     RenameColumn,
     TableDefinition,
 )
@@ -29,7 +27,6 @@ log = logging.getLogger(__name__)
 
 _FILE = re.compile(r"(.+?)(?:\.(\d{8}t\d{6}z))?\.sql")
 _NOT_NAMES = (TokenKind.STRING, TokenKind.COMMENT)
-_COLUMN_CHANGES = (AddColumn, DropColumn, ModifyColumn, RenameColumn)
 
 
 class SchemaArchive:
@@ -66,7 +63,7 @@ class SchemaArchive:
         """By the longest run of a file's last statements that leads from `old` to the table."""
         for path in self._files().get(self._stem(table), ()):
             statements = [
-                [change for change in each.changes if isinstance(change, _COLUMN_CHANGES)]
+                [change for change in each.changes if isinstance(change, ColumnChange)]
                 for each in self._read(path).alterations
                 if each.table.name == table.name and each.table.owner in (None, table.owner)
             ]
@@ -119,7 +116,7 @@ class SchemaArchive:
         return read_ddl(text, str(path))
 
 
-def _followed(old: Shape, changes: Sequence[Change], table: CatalogTable) -> Lineage | None:
+def _followed(old: Shape, changes: Sequence[ColumnChange], table: CatalogTable) -> Lineage | None:
     definition = TableDefinition("", table.name, [ColumnDefinition(c.name, c.type) for c in old])
     lineage: Lineage = {column.name: column.name for column in old}
     for change in changes:

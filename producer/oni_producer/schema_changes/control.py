@@ -28,18 +28,19 @@ class Control:
             named = [n for n in names if wanted in (n.lower(), n.lower().partition(".")[2])]
             if len(named) == 1:
                 found[path] = named[0]
-            elif path not in self._warned:
-                self._warned.add(path)
+            else:
                 advice = f"Name it {prefix}{min(named)}" if named else "Check source.tables"
-                count = len(named) or "no"
-                log.warning("%s is ignored: it names %s selected tables. %s.", path, count, advice)
+                self._warn(path, f"it names {len(named) or 'no'} selected tables. {advice}")
         return found
 
     def ignore(self, prefix: str, reason: str) -> None:
         for path in self.files(prefix):
-            if path not in self._warned:
-                self._warned.add(path)
-                log.warning("%s is ignored: %s.", path, reason)
+            self._warn(path, reason)
+
+    def _warn(self, path: Path, reason: str) -> None:
+        if path not in self._warned:
+            self._warned.add(path)
+            log.warning("%s is ignored: %s.", path, reason)
 
     def done(self, path: Path) -> None:
         try:

@@ -6,18 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from informix_db import Connection, DatabaseError, _resultset, cursors
-from informix_db._protocol import ProtocolError
+from informix_db._protocol import ProtocolError as ProtocolError
 
 from oni_shared.informix.errors import TooLargeError
-
-__all__ = [
-    "ProtocolError",
-    "execute_each",
-    "query_files",
-    "query_stored",
-    "read_large_object",
-    "set_encoding",
-]
 
 _LODATA, _END, _ERROR, _DONE = 97, 12, 13, 15
 _READ = 0

@@ -7,10 +7,10 @@ from itertools import pairwise
 from oni_shared.errors import OniError
 from oni_shared.sql.ddl_clauses import Clauses
 from oni_shared.sql.ddl_model import (
-    AddKey,
     Alteration,
     Change,
     ForeignKey,
+    Index,
     Reference,
     RenameColumn,
     RenameTable,
@@ -236,7 +236,7 @@ class _Reader:
         if index is None or any(map(_SHADOW_COLUMN.fullmatch, index.columns)):
             self._note("special index", f"{name} is disabled, or is no B-tree on plain columns")
         elif table:
-            self._schema.apply(table, AddKey(index))
+            self._schema.apply(table, index)
 
     def _rename_column(self, clauses: Clauses) -> None:
         cursor = clauses.cursor
@@ -255,10 +255,8 @@ class _Reader:
 
     def _apply(self, table: TableDefinition, changes: list[Change]) -> None:
         # A key may stand before its columns, and a foreign key before the key that it refers to.
-        def turn(change: Change) -> int:
-            return 1 + isinstance(change.key, ForeignKey) if isinstance(change, AddKey) else 0
-
-        for change in sorted(changes, key=turn):
+        turns = {Index: 1, ForeignKey: 2}
+        for change in sorted(changes, key=lambda change: turns.get(type(change), 0)):
             self._schema.apply(table, change)
 
     def _existing(self, reference: Reference) -> TableDefinition | None:

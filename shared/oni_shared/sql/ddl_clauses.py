@@ -4,14 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import TypeVar
 
 from oni_shared.schema import Key
 from oni_shared.sql.ddl_model import (
     SERIALS,
     AddColumn,
-    AddKey,
     Change,
     ColumnDefinition,
     Default,
@@ -22,13 +20,13 @@ from oni_shared.sql.ddl_model import (
     ModifyColumn,
     Reference,
 )
-from oni_shared.sql.tokens import Cursor, Token, TokenKind
-from oni_shared.types import Family, Kind, Unit
+from oni_shared.sql.statements import listed
+from oni_shared.sql.tokens import Cursor, TokenKind, spell
+from oni_shared.types import NUMBERS, Kind, Unit
 
 _Item = TypeVar("_Item")
 
 _UNITS = {unit.name.lower() for unit in Unit}
-_NUMERIC = (Family.INTEGER, Family.FLOAT, Family.DECIMAL)
 _SHADOWS = {"rowids", "crcols", "vercols", "erkey", "replcheck", "audit"}
 _CONSTRAINTS = ("primary key", "foreign key", "unique (", "distinct (", "check (")
 _MODES = ("enabled", "filtering", "with error", "without error", "novalidate", "index disabled")
@@ -36,12 +34,6 @@ _TABLE_OPTIONS = (
     "lock mode", "type (", "put", "statchange", "statlevel", "modify next size",
     "modify extent size", "add security policy", "drop security policy", "add type", "drop type",
 )  # fmt: skip
-
-
-def _spell(tokens: Sequence[Token]) -> str:
-    """On one line, with a blank wherever the text had layout."""
-    rest = (" " * (a.offset + len(a.text) < b.offset) + b.text for a, b in pairwise(tokens))
-    return "".join([token.text for token in tokens[:1]] + list(rest))
 
 
 class Clauses:
@@ -101,9 +93,7 @@ class Clauses:
 
     def _list(self, item: Callable[[], _Item]) -> list[_Item]:
         self.cursor.expect("(")
-        items = [item()]
-        while self.cursor.accept(","):
-            items.append(item())
+        items = listed(self.cursor, lambda _: item())
         if not self.cursor.accept(")"):
             raise self.cursor.expected("',' or ')'")
         return items
@@ -180,7 +170,7 @@ class Clauses:
             elif not any(cursor.accept(*mode.split()) for mode in _MODES):
                 break
         if key:
-            self.changes.append(AddKey(replace(key, name=name)))
+            self.changes.append(replace(key, name=name))
 
     def _column(self, modifies: bool = False) -> None:
         cursor, place, before = self.cursor, len(self.changes), None
@@ -212,7 +202,7 @@ class Clauses:
             text += f" {cursor.peek(-1).name}"
         if text in ("datetime", "interval"):
             text += f" {self._qualifier()}"
-        inside = _spell(cursor.group()).lower() if cursor.at("(") else ""
+        inside = spell(cursor.group()).lower() if cursor.at("(") else ""
         column = ColumnDefinition(name, f"{text}({inside})" if inside else text)
         if (serial := ColumnDefinition(name, text)).type and serial.type.kind in SERIALS:
             if not re.fullmatch(r"[-+]?[0-9]{1,19}|", inside):
@@ -232,7 +222,7 @@ class Clauses:
         if self.cursor.peek().text.lower() not in _UNITS:
             raise self.cursor.expected("a field from YEAR to FRACTION")
         unit = self.cursor.name()
-        return f"{unit}({_spell(self.cursor.group())})" if self.cursor.at("(") else unit
+        return f"{unit}({spell(self.cursor.group())})" if self.cursor.at("(") else unit
 
     def _default(self, column: ColumnDefinition) -> Default | None:
         cursor = self.cursor
@@ -240,14 +230,14 @@ class Clauses:
             return None
         if cursor.peek().kind in (TokenKind.STRING, TokenKind.QUOTED):
             text = cursor.take().unquoted
-            is_numeric = column.type is not None and column.type.family in _NUMERIC
+            is_numeric = column.type is not None and column.type.family in NUMBERS
             if is_numeric and re.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+", text):
                 return Default("number", text.replace(",", "."))
             return Default("text", text)
         if cursor.peek().kind is not TokenKind.WORD:
             return Default("number", self._number())
         word = cursor.name()
-        inside = _spell(cursor.group()) if cursor.at("(") else None
+        inside = spell(cursor.group()) if cursor.at("(") else None
         qualifier = f" {self._qualifier()}" if cursor.peek().text.lower() in _UNITS else ""
         if word in ("datetime", "interval") and inside:
             return Default("temporal", inside)

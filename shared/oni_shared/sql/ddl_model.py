@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from oni_shared.schema import Column, Key, Table
+from oni_shared.schema import Column, Key, Table, best_first
 from oni_shared.types import ColumnType, Kind, parse_type
 
 SERIALS = frozenset({Kind.SERIAL, Kind.SERIAL8, Kind.BIGSERIAL})
@@ -95,7 +95,7 @@ class TableDefinition:
         """The other keys, in the order in which they would be read from a server's catalog."""
         required = {column.name for column in self.columns if not column.nullable}
         keys = {index.columns for index in self.indexes if index.unique} - {self.primary_key}
-        return tuple(sorted(keys, key=lambda key: (not required >= set(key), len(key), key)))
+        return best_first(keys, required)
 
     @property
     def table(self) -> Table:
@@ -139,18 +139,13 @@ class RenameTable:
 
 
 @dataclass(frozen=True)
-class AddKey:
-    key: Index | ForeignKey
-
-
-@dataclass(frozen=True)
 class DropConstraint:
     name: str
 
 
-Change = (
-    AddColumn | DropColumn | ModifyColumn | RenameColumn | RenameTable | AddKey | DropConstraint
-)
+ColumnChange = AddColumn | DropColumn | ModifyColumn | RenameColumn
+Change = ColumnChange | RenameTable | Index | ForeignKey | DropConstraint
+"""An index or a foreign key stands for its own addition."""
 
 
 class Alteration(NamedTuple):

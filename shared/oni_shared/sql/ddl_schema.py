@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from oni_shared.schema import Key, Table
 from oni_shared.sql.ddl_model import (
     AddColumn,
-    AddKey,
     Alteration,
     Change,
     ColumnDefinition,
@@ -89,8 +88,8 @@ class Schema:
                 self._check_free(renamed)
                 self._change_children(table, lambda key: replace(key, parent=renamed))
                 table.name = new_name
-            case AddKey(key):
-                self._add_key(table, key)
+            case Index() | ForeignKey():
+                self._add_key(table, change)
             case DropConstraint(name):
                 self._drop_keys(table, lambda key: _is_constraint(key) and key.name == name)
 

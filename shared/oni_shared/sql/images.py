@@ -10,12 +10,12 @@ from typing import Any
 from oni_shared.core.text_values import Number, Temporal
 from oni_shared.sql.literals import Form, Literal
 from oni_shared.sql.tokens import SqlError
-from oni_shared.types import ColumnType, Family, Kind, parse_type
+from oni_shared.types import NUMBERS, ColumnType, Family, Kind, parse_type
 
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 _SINGLE = struct.Struct(">f")
 _FORMS = {
-    **dict.fromkeys((Family.INTEGER, Family.DECIMAL, Family.FLOAT), (Form.NUMBER, Form.STRING)),
+    **dict.fromkeys(NUMBERS, (Form.NUMBER, Form.STRING)),
     **dict.fromkeys((Family.DATE, Family.DATETIME, Family.INTERVAL), (Form.TEMPORAL, Form.STRING)),
     Family.BOOLEAN: (Form.STRING,),
     Family.TEXT: (Form.STRING, Form.BYTES),

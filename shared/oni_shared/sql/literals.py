@@ -6,7 +6,7 @@ from datetime import date
 from enum import Enum
 from typing import Any, NamedTuple
 
-from oni_shared.sql.tokens import Cursor, SqlError, Token, TokenKind
+from oni_shared.sql.tokens import Cursor, SqlError, Token, TokenKind, spell
 from oni_shared.types import ColumnType, parse_type
 
 _TRUNCATED = re.compile(r"/\*\s*truncated\s*\*/", re.IGNORECASE)
@@ -85,11 +85,8 @@ def read_qualifier(cursor: Cursor, kind: str) -> ColumnType:
 
 def _temporal(cursor: Cursor) -> Literal:
     keyword = cursor.take()
-    text, end = "", 0
-    for token in cursor.group():
-        text += " " * (token.offset > end) + token.text
-        end = token.offset + len(token.text)
-    return Literal(Form.TEMPORAL, text.strip(), keyword.line, read_qualifier(cursor, keyword.name))
+    text = spell(cursor.group())
+    return Literal(Form.TEMPORAL, text, keyword.line, read_qualifier(cursor, keyword.name))
 
 
 def _mdy(cursor: Cursor) -> Literal | None:

@@ -1,8 +1,9 @@
 """Cuts Informix SQL into tokens and statements, and walks them for hand-written parsers."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
+from itertools import pairwise
 from typing import NamedTuple
 
 from oni_shared.errors import OniError
@@ -91,6 +92,12 @@ def split_statements(tokens: Iterable[Token]) -> Iterator[list[Token]]:
             statement = []
     if statement:
         yield statement
+
+
+def spell(tokens: Sequence[Token]) -> str:
+    """On one line, with a blank wherever the text had layout."""
+    rest = (" " * (a.offset + len(a.text) < b.offset) + b.text for a, b in pairwise(tokens))
+    return "".join([token.text for token in tokens[:1]] + list(rest))
 
 
 class Cursor:

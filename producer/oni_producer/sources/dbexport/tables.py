@@ -32,22 +32,24 @@ def has_server(config: SourceConfig) -> bool:
     return bool(config.server or config.host or config.user or "@" in config.database)
 
 
-def selected(schema: Schema, config: SourceConfig) -> list[tuple[Table, TableDefinition]]:
+def selected(
+    schema: Schema, config: SourceConfig, as_streamed: bool = False
+) -> list[tuple[Table, TableDefinition]]:
     definitions = [definition for definition in schema.definitions if definition.columns]
-    catalog = [listed_table(id_, definition) for id_, definition in enumerate(definitions)]
-    chosen = select_tables(catalog, config.tables, live=True, in_files=not has_server(config))
+    catalog = [
+        CatalogTable(
+            id=id_,
+            owner=definition.owner,
+            name=definition.name,
+            columns=tuple(
+                CatalogColumn(name=column.name, type=column.type_text, nullable=column.nullable)
+                for column in definition.columns
+            ),
+            key=definition.primary_key,
+            unique=definition.unique,
+        )
+        for id_, definition in enumerate(definitions)
+    ]
+    in_files = not (as_streamed or has_server(config))
+    chosen = select_tables(catalog, config.tables, live=True, in_files=in_files)
     return [(table, definitions[id_]) for id_, table in chosen.items()]
-
-
-def listed_table(id_: int, definition: TableDefinition) -> CatalogTable:
-    return CatalogTable(
-        id=id_,
-        owner=definition.owner,
-        name=definition.name,
-        columns=tuple(
-            CatalogColumn(name=column.name, type=column.type_text, nullable=column.nullable)
-            for column in definition.columns
-        ),
-        key=definition.primary_key,
-        unique=definition.unique,
-    )

@@ -10,13 +10,11 @@ from typing import Any
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal
 from oni_shared.sql.tokens import SqlError
-from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, parse_type
+from oni_shared.types import INTEGER_BITS, MOMENTS, NUMBERS, ColumnType, Family, Kind, parse_type
 
 Convert = Callable[[Any], Any]
 
-NUMBERS = frozenset({Family.INTEGER, Family.DECIMAL, Family.FLOAT})
-_MOMENTS = frozenset({Family.DATE, Family.DATETIME})
-_CONVERTIBLE = (NUMBERS, _MOMENTS, {Family.BOOLEAN, Family.INTEGER})
+_CONVERTIBLE = (NUMBERS, MOMENTS, (Family.BOOLEAN, Family.INTEGER))
 _TEXT_WIDTHS = {
     Family.FLOAT: 24,
     Family.BOOLEAN: 1,
@@ -60,7 +58,7 @@ def converter(source: ColumnType, target: ColumnType) -> Convert:
         return lambda value: value
     if len(families) > 1 and (
         Family.BINARY in families
-        or not (Family.TEXT in families or any(families <= each for each in _CONVERTIBLE))
+        or not (Family.TEXT in families or any(map(families.issubset, _CONVERTIBLE)))
     ):
         raise ValueError(f"{source} cannot be cast to {target}. Choose another type")
 
@@ -80,7 +78,7 @@ def converter(source: ColumnType, target: ColumnType) -> Convert:
 def _literal(value: Any, source: ColumnType, target: ColumnType) -> Literal:
     if target.family is Family.TEXT:
         return Literal(Form.STRING, as_text(value), 1)
-    if source.family in (*_MOMENTS, Family.INTERVAL):
+    if source.family in (*MOMENTS, Family.INTERVAL):
         return Literal(Form.TEMPORAL, value, 1, source)
     if isinstance(value, float):
         value = _number(value)

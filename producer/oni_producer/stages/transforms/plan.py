@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from oni_producer.model.events import Change, Transaction
-from oni_producer.model.selection import table_matches
-from oni_producer.stages.transforms.predicate import find_column
+from oni_producer.model.selection import find_column, table_matches
 from oni_producer.stages.transforms.table import TableTransform
 from oni_shared.config.source import TableConfig
 from oni_shared.core.image import as_row, image_of
@@ -31,7 +30,7 @@ class Transforms:
                 for entry in self._entries
                 if table_matches(entry.name, table)
                 for rule in entry.transform
-                if not _is_glob(entry.name) or find_column(table, rule.column)
+                if not _is_glob(entry.name) or find_column(table.types, rule.column)
             ]
             known = self._known[table.full_name] = TableTransform(table, rules)
         return known
@@ -46,7 +45,7 @@ class Transforms:
                 self.of(table).source for table in tables if table_matches(entry.name, table)
             ]
             for rule in entry.transform:
-                if not any(find_column(table, rule.column) for table in matched):
+                if not any(find_column(table.types, rule.column) for table in matched):
                     raise ConfigError(
                         f"source.tables: no captured table matches {entry.name!r} and has a "
                         f"column {rule.column!r} to {rule.op}. Correct the name, or remove it."

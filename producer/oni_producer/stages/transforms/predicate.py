@@ -7,11 +7,13 @@ from decimal import Decimal
 from fnmatch import translate
 from typing import Any
 
+from oni_producer.model.selection import find_column
 from oni_producer.stages.transforms.casts import Convert
 from oni_shared.core.image import Row
 from oni_shared.schema import Table
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal, read_literal
+from oni_shared.sql.statements import listed
 from oni_shared.sql.tokens import Cursor, SqlError, TokenKind, tokenize
 from oni_shared.temporal import interval_amount
 from oni_shared.types import LARGE_OBJECTS, ColumnType, Family, parse_type
@@ -33,13 +35,6 @@ _ANY_NUMBER = parse_type("decimal(32)")
 _MAX_DEPTH = 50
 
 
-def find_column(table: Table, name: str) -> str | None:
-    """The column's own spelling. Case counts only between columns that differ in nothing else."""
-    if name in table.types:
-        return name
-    return next((each for each in table.types if each.lower() == name.lower()), None)
-
-
 def parse_predicate(text: str, table: Table) -> tuple[Predicate, set[str]]:
     """Also gives the columns that it tests. Raises SqlError."""
     cursor = Cursor(tokenize(text))
@@ -57,15 +52,11 @@ class _Parser:
         self.tested: set[str] = set()
 
     def disjunction(self, depth: int) -> Predicate:
-        terms = [self._conjunction(depth)]
-        while self._cursor.accept("or"):
-            terms.append(self._conjunction(depth))
+        terms = listed(self._cursor, lambda _: self._conjunction(depth), "or")
         return _joined(terms, decisive=True)
 
     def _conjunction(self, depth: int) -> Predicate:
-        terms = [self._term(depth)]
-        while self._cursor.accept("and"):
-            terms.append(self._term(depth))
+        terms = listed(self._cursor, lambda _: self._term(depth), "and")
         return _joined(terms, decisive=False)
 
     def _term(self, depth: int) -> Predicate:
@@ -95,9 +86,7 @@ class _Parser:
     def _membership(self, name: str) -> Predicate:
         cursor = self._cursor
         if cursor.accept("in", "("):
-            terms = [self._comparison(name, operator.eq)]
-            while cursor.accept(","):
-                terms.append(self._comparison(name, operator.eq))
+            terms = listed(cursor, lambda _: self._comparison(name, operator.eq))
             cursor.expect(")")
             return _joined(terms, decisive=True)
         if cursor.accept("between"):
@@ -141,7 +130,7 @@ class _Parser:
 
     def _column(self) -> str:
         written = self._cursor.take(TokenKind.WORD, TokenKind.QUOTED, what="a column").name
-        name = find_column(self._table, written)
+        name = find_column(self._table.types, written)
         if name is None:
             raise SqlError(1, f"{written!r} is not a captured column. Put text in single quotes")
         if self._table.types[name].kind in LARGE_OBJECTS:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from oni_producer.model.selection import find_column
 from oni_producer.stages.transforms.operations import operation, sharing
-from oni_producer.stages.transforms.predicate import find_column, parse_predicate
+from oni_producer.stages.transforms.predicate import parse_predicate
 from oni_shared.config.source import TransformConfig
 from oni_shared.core.image import Row
 from oni_shared.errors import ConfigError, DataError
@@ -72,7 +73,7 @@ class TableTransform:
         return f"Table {self.source.full_name}, column {column}"
 
     def _add(self, rule: TransformConfig) -> None:
-        name = find_column(self.source, rule.column)
+        name = find_column(self.source.types, rule.column)
         if name is None:
             raise ConfigError(
                 f"source.tables: {self.source.full_name} has no captured column {rule.column!r} "
