@@ -18,7 +18,7 @@ from oni_tools.verify.pairing import Pairing, column_faults
 from oni_tools.verify.pipeline import Pipeline, SinkRows, UnsettledError
 from oni_tools.verify.repair import Repairer
 from oni_tools.verify.report import TableReport
-from oni_tools.verify.sources import Source, patiently
+from oni_tools.verify.sources import ServerRows, Source, patiently
 from oni_tools.verify.spill import Spill
 
 READINGS = 5
@@ -108,17 +108,17 @@ class _Comparison:
             report.target_rows = spill.add_target(pairing.of_target(rows.scan()))
         else:
             for keys in spill.wanted_keys(min(rows.batch, _KEYS_A_QUERY)):
-                self._read_by(keys)
+                self._read_by(source, keys)
         self._comparer.target.rollback()
         return spill.match(only_wanted=not self._all_move)
 
-    def _read_by(self, keys: list[Row]) -> None:
+    def _read_by(self, source: ServerRows, keys: list[Row]) -> None:
         pairing, spill = self._pairing, self._spill
         # A collation may also find rows whose keys are only alike.
         asked = set(map(pairing.identity_of, keys))
-        images = self._comparer.source.by_keys(pairing.source, pairing.source_keys(keys))
+        images = source.by_keys(pairing.source, pairing.source_keys(keys))
         spill.add_source(row for row in pairing.of_source(images) if row.identity in asked)
-        storable = list(filter(self._is_storable, pairing.stored_keys(keys)))
+        storable = list(filter(self._is_storable, map(pairing.as_stored, keys)))
         found = pairing.of_target(pairing.target_rows.by_keys(storable))
         spill.add_target(row for row in found if row.identity in asked)
         self._comparer.target.rollback()

@@ -58,7 +58,7 @@ class Pairing:
         """Untransformed images go no further than this."""
         is_transformed = self.table is not self.source
         for image in map(as_row, images):
-            row = self._as_stored(self._transform.row(image) if is_transformed else image)
+            row = self.as_stored(self._transform.row(image) if is_transformed else image)
             yield self._spelled([row[name] for name in self._names])
 
     def of_target(self, rows: Iterable[list[Any]]) -> Iterator[Spelled]:
@@ -66,7 +66,7 @@ class Pairing:
 
     def identity_of(self, published: Row) -> bytes:
         """Of an image in a record. Raises KeyError if it was written for other columns."""
-        row = self._as_stored(published)
+        row = self.as_stored(published)
         return _digest(orjson.dumps([row[name] for name in self.table.key or self._names]))
 
     def row(self, text: bytes) -> Row:
@@ -76,10 +76,7 @@ class Pairing:
         pairs = list(zip(self.source.key, self.table.key, strict=True))
         return [{old: row[new] for old, new in pairs} for row in published]
 
-    def stored_keys(self, published: Sequence[Row]) -> list[Row]:
-        return [self._as_stored(row) for row in published]
-
-    def _as_stored(self, image: Row) -> Row:
+    def as_stored(self, image: Row) -> Row:
         row = image.copy()
         for name, spell in self._spellers.items():
             if (value := row.get(name)) is not None:

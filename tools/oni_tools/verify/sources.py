@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Literal, TypeVar
 
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.load.live_rows import LiveRows
@@ -21,23 +21,6 @@ _RETRY_SECONDS = 0.2
 _Result = TypeVar("_Result")
 
 
-class Source(Protocol):
-    """A read raises NotNowError for a row that stays locked, or a server that stays away."""
-
-    tables: Sequence[Table]
-    identity: str
-    is_export: bool
-
-    def scan(self, table: Table) -> Iterator[AnyRow]: ...
-
-    def by_keys(self, table: Table, keys: Sequence[Row]) -> Sequence[AnyRow]: ...
-
-    def now(self) -> int:
-        """An LSN at or past every commit that the rows read so far can show."""
-
-    def close(self) -> None: ...
-
-
 def patiently(seconds: float, read: Callable[[], _Result]) -> _Result:
     deadline = time.monotonic() + seconds
     while True:
@@ -50,7 +33,9 @@ def patiently(seconds: float, read: Callable[[], _Result]) -> _Result:
 
 
 class ServerRows:
-    is_export = False
+    """A read raises NotNowError for a row that stays locked, or a server that stays away."""
+
+    is_export: Literal[False] = False
 
     def __init__(self, config: Config, patience: float) -> None:
         self._database = SourceDatabase(config)
@@ -75,6 +60,7 @@ class ServerRows:
         return self._reader.by_keys(table, keys)
 
     def now(self) -> int:
+        """An LSN at or past every commit that the rows read so far can show."""
         return patiently(self._patience, self._live.now)
 
     def close(self) -> None:
@@ -83,12 +69,10 @@ class ServerRows:
 
 
 class ExportRows(Export):
-    is_export = True
-    identity = ""
+    is_export: Literal[True] = True
 
-    def by_keys(self, table: Table, keys: Sequence[Row]) -> Sequence[AnyRow]:
-        wanted = {tuple(key[name] for name in table.key) for key in keys}
-        return [row for row in self.scan(table) if tuple(row[n] for n in table.key) in wanted]
+
+Source = ServerRows | ExportRows
 
 
 def open_source(config: Config, prefers_export: bool, patience: float) -> Source:

@@ -42,7 +42,7 @@ def source_speller(type_: ColumnType) -> Converter | None:
 
 def target_speller(dialect: Dialect, type_: ColumnType, storage: Storage) -> Converter:
     """Takes what `reading.selected` makes the driver return, but not NULL."""
-    steps = list(_steps(dialect, type_, storage))
+    steps = _steps(dialect, type_, storage)
 
     def spell(value: Any) -> Any:
         try:
