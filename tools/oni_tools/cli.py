@@ -12,7 +12,9 @@ from oni_tools.translate_cli import translate
 from oni_tools.verify.cli import verify
 
 
-@click.group(context_settings=CONTEXT_SETTINGS)
+@click.group(
+    commands=[ddl, doctor, status, tail, translate, verify], context_settings=CONTEXT_SETTINGS
+)
 @version_option
 def main() -> None:
     """Tools for replicating Informix through Kafka. See also oni-producer and oni-sink.
@@ -44,11 +46,3 @@ def demo(brokers: str | None, postgres_url: str | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with reporting_errors():
         run_demo(brokers, postgres_url)
-
-
-main.add_command(ddl)
-main.add_command(doctor)
-main.add_command(status)
-main.add_command(tail)
-main.add_command(translate)
-main.add_command(verify)

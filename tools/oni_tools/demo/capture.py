@@ -11,11 +11,13 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from oni_shared.core.image import Row
 from oni_shared.locales import codec_for
 from oni_shared.schema import Table
 from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
 
-Row = dict[str, Any]
+Change = tuple[Table, Row | None, Row | None]
+"""A table, a row before, and that row after."""
 
 _PACKET_SCHEME = 66
 _DAY_ZERO = date(1899, 12, 31)

@@ -7,12 +7,10 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import count
 
+from oni_shared.core.image import Row
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
-from oni_tools.demo.capture import CaptureWriter, Row
-
-Change = tuple[Table, Row | None, Row | None]
-"""A table, a row before, and that row after."""
+from oni_tools.demo.capture import CaptureWriter, Change
 
 
 def _table(name: str, key: tuple[str, ...], /, **types: str) -> Table:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from oni_shared.core.image import Row
 from oni_shared.schema import Column, Table
-from oni_shared.types import ColumnType, Kind, parse_type
+from oni_shared.sql.ddl_model import SERIALS
+from oni_shared.types import ColumnType, parse_type
+from oni_tools.demo.capture import Change
 
 _BIGGEST = "9223372036854775807"
 _TEXTS = ("", " a ", 'it\'s "so" \\ 100% ?', "a\r\nb\tc", "NULL", "ÿäß", "日本語", "😀")
@@ -37,15 +39,8 @@ EXTREMES: dict[str, tuple[Any, ...]] = {
     "nvarchar(255,0)": ("x" * 255, "ÿäß", "日本語"),
     "lvarchar(32000)": ("y" * 32000, "é" * 16000),
 }
-_SERIALS = (Kind.SERIAL, Kind.BIGSERIAL, Kind.SERIAL8)
 ROWS_PER_VALUE = 10
 """A row's number, divided by this, is its value's place in its trial."""
-
-
-class TrialChange(NamedTuple):
-    table: Table
-    before: Row | None
-    after: Row | None
 
 
 @dataclass(frozen=True)
@@ -62,14 +57,14 @@ class Trial:
             first = place * ROWS_PER_VALUE
             kept, deleted, old, moved, filled = ({"n": first + n, "v": value} for n in range(5))
             # A serial is never NULL, and cannot be updated.
-            blanks = [] if self.type.kind in _SERIALS else [filled | {"v": None}]
+            blanks = [] if self.type.kind in SERIALS else [filled | {"v": None}]
             if phase == 0:
                 yield from ((None, row) for row in (kept, deleted, old, *blanks))
             else:
                 yield from ((deleted, None), (old, moved), *((row, filled) for row in blanks))
 
-    def changes(self, phase: int) -> list[TrialChange]:
-        return [TrialChange(table, *step) for table in self.tables for step in self.steps(phase)]
+    def changes(self, phase: int) -> list[Change]:
+        return [(table, *step) for table in self.tables for step in self.steps(phase)]
 
     def rows_after(self, phase: int) -> dict[int, Any]:
         rows: dict[int, Any] = {}
@@ -86,7 +81,7 @@ def trials(prefix: str, encoding: str) -> list[Trial]:
     made = []
     for number, (spelling, values) in enumerate(EXTREMES.items()):
         type_ = parse_type(spelling)
-        is_serial = type_.kind in _SERIALS
+        is_serial = type_.kind in SERIALS
         columns = Column("n", parse_type("integer"), False), Column("v", type_, not is_serial)
         tables = (
             Table("informix", f"{prefix}_{number}k", columns, ("n",)),

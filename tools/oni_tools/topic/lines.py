@@ -20,13 +20,9 @@ _STATEMENTS = (Op.INSERT, Op.UPDATE, Op.DELETE, Op.TRUNCATE, Op.READ)
 def json_lines(entry: Entry) -> Iterator[str]:
     fields: dict[str, Any] = {**entry.header._asdict(), **entry.body()}
     for name in ("before", "after", "detail"):
-        fields[name] = _parsed(fields[name])
+        fields[name] = orjson.loads(fields[name]) if fields[name] else None
     del fields["schema"], fields["sql"]
     yield json_text(fields)
-
-
-def _parsed(text: str | None) -> Any:
-    return orjson.loads(text) if text else None
 
 
 class SqlLines:
