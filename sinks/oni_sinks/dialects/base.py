@@ -110,6 +110,8 @@ class Dialect:
         "binary": "BLOB",
     }
     """The column to create for each sort of source type: see `sort_of`."""
+    longest_text: ClassVar[int] = 0
+    """A source column that is longer gets "large text"; 0 if none does."""
     storages: ClassVar[Mapping[str, Storage]] = STANDARD_TYPES
 
     table_options: ClassVar[str] = ""
@@ -171,6 +173,11 @@ class Dialect:
     """False where the sink's session neither checks them nor carries out their actions."""
     insert_override: ClassVar[str] = ""
     """The clause that lets an INSERT name an identity column."""
+    first_row: ClassVar[str] = "SELECT 1 FROM {table} WHERE {where} FETCH FIRST 1 ROWS ONLY"
+    just_one: ClassVar[str]
+    """A condition that holds for just one of the rows that {where} finds in {table}."""
+    just_some: ClassVar[str] = ""
+    """The same for {count} of them. Empty where the engine takes them one at a time."""
 
     def fold(self, name: str) -> str:
         """A source name as this engine's users would type it."""
@@ -194,6 +201,8 @@ class Dialect:
         return ", ".join(map(self.quote, columns))
 
     def column_type(self, type_: ColumnType) -> str:
+        if type_.family is Family.TEXT and 0 < self.longest_text < type_.length:
+            return self.types["large text"]
         return self.types[sort_of(type_)].format(
             length=type_.length, precision=type_.precision, scale=type_.scale
         )
@@ -284,15 +293,19 @@ class Dialect:
         return f"DELETE FROM {self.qualify(table)} WHERE {where}"
 
     def one_of_equals(self, table: TableName, where: str) -> str:
-        """A condition that holds for just one of the rows that `where` finds."""
-        raise NotImplementedError
+        return self.just_one.format(table=self.qualify(table), where=where)
 
     def some_of_equals(self, table: TableName, where: str, count: int) -> str | None:
-        """The same for so many of them. None where the engine takes them one at a time."""
-        return None
+        return self.just_some.format(table=self.qualify(table), where=where, count=count) or None
 
     def any_row(self, table: TableName, where: str = "1 = 1") -> str:
-        return f"SELECT 1 FROM {self.qualify(table)} WHERE {where} FETCH FIRST 1 ROWS ONLY"
+        return self.first_row.format(table=self.qualify(table), where=where)
+
+
+def filling(length: int | None, value: bytes) -> bytes:
+    if len(value) != length:
+        raise MisfitError("would pad the value with zeros")
+    return value
 
 
 def sort_of(type_: ColumnType) -> str:

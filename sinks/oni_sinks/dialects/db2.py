@@ -18,6 +18,7 @@ from oni_sinks.dialects.base import (
     Dialect,
     MisfitError,
     TableName,
+    filling,
     sort_of,
 )
 from oni_sinks.dialects.enterprise import (
@@ -125,6 +126,8 @@ class Db2(Enterprise):
     session = ("SET CURRENT ISOLATION = CS", "SET CURRENT LOCK TIMEOUT = 60")
     # As IBM's SQLAlchemy dialect spells it.
     savepoint = "SAVEPOINT {} ON ROLLBACK RETAIN CURSORS"
+    # IBM, "RID and RID_BIT scalar functions": RID is not unique across partitions.
+    just_one = "RID_BIT() = (SELECT RID_BIT() FROM {table} WHERE {where} FETCH FIRST 1 ROWS ONLY)"
 
     def qualify(self, table: TableName) -> str:
         # The name would end the string that holds a REORG.
@@ -192,7 +195,7 @@ class Db2(Enterprise):
             case Family.TEXT if storage.is_large:
                 return LargeText
             case Family.BINARY if storage.padded:
-                return partial(_filling, length=storage.length)
+                return partial(filling, storage.length)
         return None
 
     def number_literal(self, digits: str) -> str:
@@ -208,11 +211,6 @@ class Db2(Enterprise):
         lengths = (f"CHARACTER_LENGTH({text}, CODEUNITS32)" for text in (self.quote(column), bound))
         return f"{equal} AND {' = '.join(lengths)}"
 
-    def one_of_equals(self, table: TableName, where: str) -> str:
-        # IBM, "RID and RID_BIT scalar functions": RID is not unique across partitions.
-        first = f"SELECT RID_BIT() FROM {self.qualify(table)} WHERE {where} FETCH FIRST 1 ROWS ONLY"
-        return f"RID_BIT() = ({first})"
-
 
 def _in_full(size: re.Match[str]) -> str:
     return str(int(size[1]) << 10 * (1 + "KMG".index(size[2])))
@@ -225,9 +223,3 @@ def _float(value: float | str, storage: Storage) -> float:
     if not math.isfinite(number) or 0 < abs(number) < least:
         raise MisfitError("holds no NaN, infinity or subnormal number")
     return number
-
-
-def _filling(value: bytes, length: int | None) -> bytes:
-    if len(value) != length:
-        raise MisfitError("would pad the value")
-    return value

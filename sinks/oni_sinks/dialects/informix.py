@@ -5,7 +5,7 @@ from dataclasses import replace
 from oni_shared.informix.coltypes import spell_type
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Kind, parse_type
-from oni_sinks.dialects.base import PARAM, CatalogQueries, Converter, Dialect, TableName
+from oni_sinks.dialects.base import PARAM, CatalogQueries, Converter, Dialect
 from oni_sinks.dialects.informix_values import (
     PLAIN_INTEGERS,
     InformixStorage,
@@ -106,6 +106,8 @@ class Informix(Dialect):
         "SET ISOLATION TO COMMITTED READ",
         "EXECUTE PROCEDURE IFX_ALLOW_NEWLINE('T')",
     )
+    first_row = "SELECT FIRST 1 1 FROM {table} WHERE {where}"
+    just_one = "ROWID = (SELECT MIN(ROWID) FROM {table} WHERE {where})"
 
     def __init__(self) -> None:
         self.encoding = "utf-8"
@@ -165,12 +167,6 @@ class Informix(Dialect):
         # Equality overlooks trailing blanks.
         ended = f"CAST({{}} AS LVARCHAR({storage.length})) || '.'".format
         return f"{equal} AND {ended(self.quote(column))} = {ended(PARAM)}"
-
-    def one_of_equals(self, table: TableName, where: str) -> str:
-        return f"ROWID = (SELECT MIN(ROWID) FROM {self.qualify(table)} WHERE {where})"
-
-    def any_row(self, table: TableName, where: str = "1 = 1") -> str:
-        return f"SELECT FIRST 1 1 FROM {self.qualify(table)} WHERE {where}"
 
 
 def _spelled(type_: ColumnType) -> str:

@@ -1,6 +1,5 @@
 """What an Informix column holds, and the form in which the driver sends it a value exactly."""
 
-import math
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 from oni_shared.temporal import interval_amount, interval_text, missing_fields
 from oni_shared.types import INTEGER_BITS, LARGE_OBJECTS, ColumnType, Family, Kind, Unit
 from oni_sinks.dialects.base import Converter, MisfitError
-from oni_sinks.dialects.floats import as_single
+from oni_sinks.dialects.floats import finite, finite_single
 from oni_sinks.dialects.storage import Storage
 
 PLAIN_INTEGERS = {Kind.SERIAL: Kind.INTEGER, Kind.BIGSERIAL: Kind.BIGINT, Kind.SERIAL8: Kind.INT8}
@@ -71,7 +70,7 @@ def adapter_for(source: ColumnType, column: ColumnType, encoding: str) -> Conver
                 raise MisfitError("counts days, not months")
             return partial(_interval, source, column)
         case Kind.FLOAT | Kind.SMALLFLOAT:
-            return partial(_float, column)
+            return finite_single if column.kind is Kind.SMALLFLOAT else finite
         case Kind.DECIMAL | Kind.MONEY:
             return str if column.scale is not None else partial(_floating_decimal, column)
     return partial(_integer, column) if column.family is Family.INTEGER else None
@@ -84,14 +83,6 @@ def _integer(column: ColumnType, number: int) -> int | str:
         raise MisfitError("is too small for the value")
     # The driver would send this one in four bytes, where it means NULL.
     return str(number) if number == -(2**31) else number
-
-
-def _float(column: ColumnType, value: float | str) -> float:
-    number = float(value)
-    if not math.isfinite(number):
-        raise MisfitError("holds only finite numbers")
-    # The server compares as doubles, and the double 0.1 is not the single 0.1.
-    return as_single(number) if column.kind is Kind.SMALLFLOAT else number
 
 
 def _floating_decimal(column: ColumnType, value: Any) -> str:

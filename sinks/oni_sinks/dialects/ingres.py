@@ -15,11 +15,10 @@ from oni_sinks.dialects.base import (
     Converter,
     Dialect,
     MisfitError,
-    TableName,
 )
+from oni_sinks.dialects.intervals import DAY, standard_interval
 from oni_sinks.dialects.storage import Storage
 
-_LONGEST_NVARCHAR = 16000
 _MOST_MONTHS, _MOST_DAYS = 9999 * 12 + 11, 3_652_047
 _LARGE_TEXT = replace(stored.TEXT, is_large=True)
 
@@ -80,6 +79,7 @@ class Ingres(Dialect):
         "large text": "LONG NVARCHAR",
         "binary": "LONG BYTE",
     }
+    longest_text = 16000
     storages = {
         **stored.STANDARD_TYPES,
         **{f"integer{size}": replace(stored.INTEGER, precision=size * 8) for size in (1, 2, 4, 8)},
@@ -117,11 +117,7 @@ class Ingres(Dialect):
     release = ""
     # `truncate` stays DELETE: TRUNCATE TABLE drops indexes that are not persistent, says its page.
     insert_override = "OVERRIDING SYSTEM VALUE "
-
-    def column_type(self, type_: ColumnType) -> str:
-        if type_.family is Family.TEXT and type_.length > _LONGEST_NVARCHAR:
-            return self.types["large text"]
-        return super().column_type(type_)
+    just_one = "tid = (SELECT MIN(tid) FROM {table} WHERE {where})"
 
     def column_types(self, table: Table) -> dict[str, str]:
         types = super().column_types(table)
@@ -149,21 +145,11 @@ class Ingres(Dialect):
             return f"{name} = {PARAM} AND LENGTH({name}) = LENGTH(NVARCHAR({PARAM}))"
         return self.matching([column])
 
-    def one_of_equals(self, table: TableName, where: str) -> str:
-        return f"tid = (SELECT MIN(tid) FROM {self.qualify(table)} WHERE {where})"
-
 
 def _interval(text: str, type_: ColumnType) -> str:
-    """In the only two forms that Ingres has. The sign covers every field."""
-    amount = interval_amount(text, type_)
-    sign = "-" if amount < 0 else ""
-    if type_.first <= Unit.MONTH:
-        if abs(amount) > _MOST_MONTHS:
-            raise MisfitError("ends at 9,999 years")
-        return "{}{}-{:02}".format(sign, *divmod(abs(amount), 12))
-    seconds, fraction = divmod(abs(amount), 1_000_000)
-    days, seconds = divmod(seconds, 86_400)
-    if days > _MOST_DAYS:
+    amount, is_months = abs(interval_amount(text, type_)), type_.first <= Unit.MONTH
+    if is_months and amount > _MOST_MONTHS:
+        raise MisfitError("ends at 9,999 years")
+    if not is_months and amount // DAY > _MOST_DAYS:
         raise MisfitError("ends at 3,652,047 days")
-    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    return f"{sign}{days} {clock}" + f".{fraction:06}".rstrip("0").rstrip(".")
+    return standard_interval(text, type_)

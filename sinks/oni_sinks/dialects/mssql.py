@@ -17,6 +17,7 @@ from oni_sinks.dialects.base import (
     Dialect,
     MisfitError,
     TableName,
+    filling,
 )
 from oni_sinks.dialects.floats import finite, finite_single
 from oni_sinks.dialects.storage import Storage
@@ -26,7 +27,7 @@ _EXACT = "COLLATE Latin1_General_100_BIN2"
 # No documented condition picks one of several equal rows, so this asks for TOP (1).
 _JUST_ONE = "/* one of equals */ "
 # In characters. An index key has 900 bytes if clustered, else 1,700 (CREATE INDEX).
-_LONGEST_CLUSTERED_KEY, _LONGEST_KEY, _LONGEST_NVARCHAR = 450, 850, 4000
+_LONGEST_CLUSTERED_KEY, _LONGEST_KEY = 450, 850
 _WIDE = replace(stored.TEXT, counts_in="utf-16-le")
 
 
@@ -97,6 +98,7 @@ class Mssql(Dialect):
         "large text": "NVARCHAR(MAX)",
         "binary": "VARBINARY(MAX)",
     }
+    longest_text = 4000
     storages = {
         **stored.STANDARD_TYPES,
         **dict.fromkeys(("datetime2", "datetimeoffset"), stored.TIMESTAMP),
@@ -157,11 +159,8 @@ class Mssql(Dialect):
     rollback_to = "ROLLBACK TRANSACTION {}"
     release = ""
     truncate = "TRUNCATE TABLE {}"
-
-    def column_type(self, type_: ColumnType) -> str:
-        if type_.family is Family.TEXT and type_.length > _LONGEST_NVARCHAR:
-            return self.types["large text"]
-        return super().column_type(type_)
+    first_row = "SELECT TOP (1) 1 FROM {table} WHERE {where}"
+    just_one = _JUST_ONE + "{where}"
 
     def column_types(self, table: Table) -> dict[str, str]:
         types = super().column_types(table)
@@ -196,7 +195,7 @@ class Mssql(Dialect):
         if storage.family is Family.DATETIME and storage.first is Unit.YEAR:
             return _whole_minute if storage.last is Unit.MINUTE else _iso_timestamp
         if storage.family is Family.BINARY and storage.padded:
-            return lambda value: _filling(value, storage)
+            return lambda value: filling(storage.length, value)
         return None
 
     def string_literal(self, text: str) -> str:
@@ -219,17 +218,11 @@ class Mssql(Dialect):
         end = "" if storage.padded else " + N'.'"
         return f"CAST({self.quote(column)} AS NVARCHAR(MAX)){end} = ({PARAM}{end}) {_EXACT}"
 
-    def one_of_equals(self, table: TableName, where: str) -> str:
-        return _JUST_ONE + where
-
     def update(self, table: TableName, columns: Sequence[str], where: str) -> str:
         return _limited(super().update(table, columns, where), where)
 
     def delete(self, table: TableName, where: str) -> str:
         return _limited(super().delete(table, where), where)
-
-    def any_row(self, table: TableName, where: str = "1 = 1") -> str:
-        return f"SELECT TOP (1) 1 FROM {self.qualify(table)} WHERE {where}"
 
 
 def _limited(statement: str, where: str) -> str:
@@ -246,9 +239,3 @@ def _whole_minute(text: str) -> str:
     if text[17:19] != "00":
         raise MisfitError("would round the seconds")
     return _iso_timestamp(text)
-
-
-def _filling(value: bytes, storage: Storage) -> bytes:
-    if len(value) != storage.length:
-        raise MisfitError("would pad the value with zeros")
-    return value

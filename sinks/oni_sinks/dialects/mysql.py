@@ -17,8 +17,8 @@ from oni_sinks.dialects.base import (
     CatalogQueries,
     Converter,
     Dialect,
-    MisfitError,
     TableName,
+    filling,
 )
 from oni_sinks.dialects.floats import finite, finite_single
 from oni_sinks.dialects.mysql_columns import attributes_in
@@ -157,6 +157,9 @@ class Mysql(Dialect):
     loses_idle_cascades = True  # MySQL 9.6 does.
     # A rollback does not undo the suspension.
     begin = ("SET foreign_key_checks = 1",)
+    first_row = "SELECT 1 FROM {table} WHERE {where} LIMIT 1"
+    just_one = "{where} LIMIT 1"
+    just_some = "{where} LIMIT {count:d}"
 
     def column_type(self, type_: ColumnType) -> str:
         if type_.family is Family.DECIMAL and (type_.scale or 0) > self.largest_scale:
@@ -225,7 +228,7 @@ class Mysql(Dialect):
         if storage.family is Family.DATETIME and storage.first is Unit.HOUR:
             return lambda text: _with_scale(text, storage.scale or 0)
         if storage.family is Family.BINARY and storage.padded:
-            return lambda value: _filling(value, storage.length)
+            return lambda value: filling(storage.length, value)
         return None
 
     def string_literal(self, text: str) -> str:
@@ -238,21 +241,6 @@ class Mysql(Dialect):
         # The first comparison can use an index.
         exact = f"CONVERT({self.quote(column)} USING utf8mb4) COLLATE {self.exact_collation}"
         return f"{equals} AND {exact} = {PARAM}"
-
-    def one_of_equals(self, table: TableName, where: str) -> str:
-        return f"{where} LIMIT 1"
-
-    def some_of_equals(self, table: TableName, where: str, count: int) -> str:
-        return f"{where} LIMIT {count:d}"
-
-    def any_row(self, table: TableName, where: str = "1 = 1") -> str:
-        return f"SELECT 1 FROM {self.qualify(table)} WHERE {where} LIMIT 1"
-
-
-def _filling(value: bytes, length: int | None) -> bytes:
-    if len(value) != length:
-        raise MisfitError("would pad the value with zeros")
-    return value
 
 
 def _with_scale(time: str, scale: int) -> str:

@@ -7,8 +7,7 @@ from decimal import Decimal
 from functools import partial
 
 from oni_shared.schema import Table
-from oni_shared.temporal import interval_amount
-from oni_shared.types import ColumnType, Family, Kind, Unit
+from oni_shared.types import ColumnType, Family, Kind
 from oni_sinks.dialects import storage as stored
 from oni_sinks.dialects.base import (
     PARAM,
@@ -16,7 +15,6 @@ from oni_sinks.dialects.base import (
     Converter,
     Dialect,
     MisfitError,
-    TableName,
     sort_of,
 )
 from oni_sinks.dialects.enterprise import (
@@ -26,6 +24,7 @@ from oni_sinks.dialects.enterprise import (
     floating_decimal,
     stored_float,
 )
+from oni_sinks.dialects.intervals import standard_interval
 from oni_sinks.dialects.storage import Storage
 
 # Oracle, "Datatype Limits". A length in characters does not raise the limit in bytes.
@@ -117,6 +116,8 @@ class Oracle(Enterprise):
         "large text": "CLOB",
         "binary": "BLOB",
     }
+    # One byte of the source's is up to three of UTF-8.
+    longest_text = VARCHAR_BYTES // 3
     storages = {
         **stored.STANDARD_TYPES,
         **dict.fromkeys(("varchar2", "nvarchar2", "long"), stored.TEXT),
@@ -165,12 +166,8 @@ class Oracle(Enterprise):
     begin = ("SET CONSTRAINTS ALL DEFERRED",)
     check_deferred = ("SET CONSTRAINTS ALL IMMEDIATE", *begin)
     release = ""
-
-    def column_type(self, type_: ColumnType) -> str:
-        # One byte of the source's is up to three of UTF-8.
-        if sort_of(type_) == "text" and 3 * type_.length > VARCHAR_BYTES:
-            return self.types["large text"]
-        return super().column_type(type_)
+    just_one = "({where}) AND ROWNUM = 1"
+    just_some = "({where}) AND ROWNUM <= {count:d}"
 
     def column_types(self, table: Table) -> dict[str, str]:
         """A CLOB cannot be part of a key."""
@@ -203,7 +200,7 @@ class Oracle(Enterprise):
                 return _moment
             case Family.INTERVAL:
                 # As text: the driver gives the fields of a negative timedelta different signs.
-                return partial(_interval, type_=source)
+                return partial(standard_interval, type_=source)
             case Family.TEXT if storage.is_large:
                 return LargeText
             case Family.TEXT:
@@ -219,19 +216,13 @@ class Oracle(Enterprise):
 
     def interval_literal(self, text: str, type_: ColumnType) -> str:
         fields = self.column_type(type_).removeprefix("INTERVAL ")
-        return f"INTERVAL '{_interval(text, type_)}' {fields}"
+        return f"INTERVAL '{standard_interval(text, type_)}' {fields}"
 
     def exactly_equals(self, column: str, storage: Storage) -> str | None:
         if not storage.is_large:
             return self.matching([column])
         as_large = "TO_CLOB" if storage.family is Family.TEXT else "TO_BLOB"
         return f"DBMS_LOB.COMPARE({self.quote(column)}, {as_large}({PARAM})) = 0"
-
-    def one_of_equals(self, table: TableName, where: str) -> str:
-        return f"({where}) AND ROWNUM = 1"
-
-    def some_of_equals(self, table: TableName, where: str, count: int) -> str:
-        return f"({where}) AND ROWNUM <= {count:d}"
 
 
 def _number(value: int | str, digits: int) -> Decimal:
@@ -246,17 +237,6 @@ def _moment(text: str) -> datetime:
     if "1582-10-05" <= text < "1582-10-15":
         raise MisfitError("has no days from 5 to 14 October 1582")
     return datetime.fromisoformat(text)
-
-
-def _interval(text: str, type_: ColumnType) -> str:
-    """As TO_YMINTERVAL and TO_DSINTERVAL read it. The sign covers every field."""
-    amount = interval_amount(text, type_)
-    sign = "-" if amount < 0 else ""
-    if type_.first <= Unit.MONTH:
-        return "{}{}-{:02}".format(sign, *divmod(abs(amount), 12))
-    days, rest = divmod(abs(amount), 86_400_000_000)
-    clock = (datetime.min + rest * datetime.resolution).time().isoformat("microseconds")
-    return f"{sign}{days} {clock.rstrip('0').rstrip('.')}"
 
 
 def _text(text: str, source: ColumnType, storage: Storage) -> str:

@@ -11,8 +11,8 @@ from oni_sinks.dialects.base import (
     Converter,
     Dialect,
     MisfitError,
-    TableName,
 )
+from oni_sinks.dialects.intervals import DAY, clock
 from oni_sinks.dialects.storage import Storage
 
 _TABLE = """(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -121,6 +121,11 @@ class Postgres(Dialect):
     suspend_needs = "GRANT SET ON PARAMETER session_replication_role (before version 15: superuser)"
     suspension_silences_triggers = True
     insert_override = "OVERRIDING SYSTEM VALUE "
+    # ctid alone repeats across a table's partitions.
+    just_one = "(tableoid, ctid) = (SELECT tableoid, ctid FROM {table} WHERE {where} LIMIT 1)"
+    just_some = (
+        "(tableoid, ctid) IN (SELECT tableoid, ctid FROM {table} WHERE {where} LIMIT {count:d})"
+    )
 
     def storage(self, spelling: str) -> Storage:
         """The catalog names a collation only if it takes different texts for equal."""
@@ -148,15 +153,6 @@ class Postgres(Dialect):
             return f"INTERVAL '{sign}{years} years {sign}{months:02} mons'"
         return f"INTERVAL '{_day_interval(amount, type_)}'"
 
-    def one_of_equals(self, table: TableName, where: str) -> str:
-        # ctid alone repeats across a table's partitions.
-        first = f"SELECT tableoid, ctid FROM {self.qualify(table)} WHERE {where} LIMIT 1"
-        return f"(tableoid, ctid) = ({first})"
-
-    def some_of_equals(self, table: TableName, where: str, count: int) -> str:
-        some = f"SELECT tableoid, ctid FROM {self.qualify(table)} WHERE {where} LIMIT {count:d}"
-        return f"(tableoid, ctid) IN ({some})"
-
 
 def _month_interval(months: int) -> str:
     if abs(months) >= 2**31:
@@ -167,9 +163,6 @@ def _month_interval(months: int) -> str:
 def _day_interval(microseconds: int, source: ColumnType) -> str:
     """Signs each field: PostgreSQL applies a leading minus to the first one only."""
     sign = "-" if microseconds < 0 else ""
-    seconds, fraction = divmod(abs(microseconds), 1_000_000)
-    minutes, seconds = divmod(seconds, 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24) if source.first is Unit.DAY else (0, hours)
-    clock = f"{hours:02}:{minutes:02}:{seconds:02}" + f".{fraction:06}".rstrip("0").rstrip(".")
-    return f"{sign}{days} days {sign}{clock}"
+    amount = abs(microseconds)
+    days, rest = divmod(amount, DAY) if source.first is Unit.DAY else (0, amount)
+    return f"{sign}{days} days {sign}{clock(rest)}"

@@ -7,7 +7,6 @@ from oni_sinks.dialects.base import (
     CatalogQueries,
     Dialect,
     MisfitError,
-    TableName,
 )
 from oni_sinks.dialects.storage import Storage
 
@@ -78,6 +77,9 @@ class Sqlite(Dialect):
     # They stay off, since no transaction could suspend them.
     enforces_foreign_keys = False
     suspend_foreign_keys = ("", "")
+    first_row = "SELECT 1 FROM {table} WHERE {where} LIMIT 1"
+    just_one = "_rowid_ = (SELECT _rowid_ FROM {table} WHERE {where} LIMIT 1)"
+    just_some = "_rowid_ IN (SELECT _rowid_ FROM {table} WHERE {where} LIMIT {count:d})"
 
     def storage(self, spelling: str) -> Storage:
         """By the rules of column affinity: https://www.sqlite.org/datatype3.html, section 3.1."""
@@ -100,13 +102,3 @@ class Sqlite(Dialect):
         exact = f"{equals} COLLATE BINARY"
         # The first comparison can use the column's index.
         return f"{equals} AND {exact}" if storage.folds else exact
-
-    def one_of_equals(self, table: TableName, where: str) -> str:
-        return f"_rowid_ = (SELECT _rowid_ FROM {self.qualify(table)} WHERE {where} LIMIT 1)"
-
-    def some_of_equals(self, table: TableName, where: str, count: int) -> str:
-        some = f"SELECT _rowid_ FROM {self.qualify(table)} WHERE {where} LIMIT {count:d}"
-        return f"_rowid_ IN ({some})"
-
-    def any_row(self, table: TableName, where: str = "1 = 1") -> str:
-        return f"SELECT 1 FROM {self.qualify(table)} WHERE {where} LIMIT 1"

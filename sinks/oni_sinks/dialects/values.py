@@ -15,13 +15,14 @@ from oni_shared.temporal import interval_amount, missing_fields
 from oni_shared.types import INTEGER_BITS, MOMENTS, NUMBERS, ColumnType, Family, Kind, Unit
 from oni_sinks.dialects.base import Converter, Dialect, MisfitError
 from oni_sinks.dialects.floats import as_single
+from oni_sinks.dialects.intervals import DAY
 from oni_sinks.dialects.storage import Storage
 
 _FIXED_OFFSET = re.compile(r"UTC|GMT|(<[^>]*>|[A-Za-z]*)[-+]?[\d:.]+")
 _INTERVAL_STEPS = {
     Unit.YEAR: 12,
     Unit.MONTH: 1,
-    Unit.DAY: 86_400_000_000,
+    Unit.DAY: DAY,
     Unit.HOUR: 3_600_000_000,
     Unit.MINUTE: 60_000_000,
 }
