@@ -113,7 +113,7 @@ class Waiting:
             parent = self._provided_by.get(link.value(new))
             if parent is not None and (parent != i or old is not None):
                 waits.append((_For.PARENT, parent, None))
-        for value in self._released(table, old, new):
+        for value in _released(table, old, new):
             waits += self._child_wait(self._last_leaver.get(value))
         for key in table.unique_keys:
             if values := table.claim(key, new):
@@ -124,19 +124,12 @@ class Waiting:
     def _child_wait(self, place: int | None) -> tuple[_Wait, ...]:
         return () if place is None else ((_For.CHILD, self._leavers[place][0], place),)
 
-    def _released(self, table: TableRules, old: AnyRow | None, new: AnyRow | None) -> list[Any]:
-        values = ((link.value(old), link.value(new)) for link in table.referrers)
-        return list(dict.fromkeys(was for was, now in values if was and was != now))
-
     def _heirs(self, table: TableRules, old: AnyRow | None, new: AnyRow | None) -> set[int | None]:
         """The rows that take a value which this one gives up, as the target's collation sees it.
 
         Their children may be on the target already, where they pass for this row's.
         """
-        values = ((link, link.value(old)) for link in table.referrers)
-        given_up = (
-            table.loosely(k.columns, was) for k, was in values if was and was != k.value(new)
-        )
+        given_up = (table.loosely(key, was) for was, key in _released(table, old, new).items())
         return {self._lookalikes[value] for value in given_up if value in self._lookalikes}
 
     def _follows(self, leaver: int, parent: int) -> bool:
@@ -164,7 +157,7 @@ class Waiting:
             return False
         return table.is_anonymous and any(
             self._awaits_parent(self._last_leaver.get(value))
-            for value in self._released(table, old, None)
+            for value in _released(table, old, None)
         )
 
     def _awaits_parent(self, leaver: int | None) -> bool:
@@ -227,6 +220,12 @@ class Waiting:
         step, self._step = self._step, None
         if step is not None:
             yield step
+
+
+def _released(table: TableRules, old: AnyRow | None, new: AnyRow | None) -> dict[Any, Key]:
+    """The values by which children refer to a row, and which it gives up, with their columns."""
+    values = ((link, link.value(old)) for link in table.referrers)
+    return {was: link.columns for link, was in values if was and was != link.value(new)}
 
 
 def _whole(old: AnyRow | None, new: AnyRow | None) -> AnyRow | None:
