@@ -88,7 +88,9 @@ class ReplayFolder:
         index.execute("CREATE TABLE files (place, id, lsn, stamp, txid, worker, rank, size, name)")
         # A listing may miss a file that appears meanwhile, and show a later one. So the second
         # listing takes only files that are no newer than what the first one saw.
-        newest = max((found["stamp"] for found in self._names() if found), default=None)
+        with os.scandir(self.path) as entries:
+            names = (_NAME.fullmatch(entry.name) for entry in entries)
+            newest = max((found["stamp"] for found in names if found), default=None)
         if newest is None:
             raise OniError(
                 f"{self.path} holds no file named like 20260426_193232_000123_w0_tx_32.sql, "
@@ -143,10 +145,6 @@ class ReplayFolder:
                 last_path, last_lsn = path, statement.lsn
                 if path not in archived.applied_files:
                     yield path, statement
-
-    def _names(self) -> Iterator[re.Match[str] | None]:
-        with os.scandir(self.path) as entries:
-            yield from (_NAME.fullmatch(entry.name) for entry in entries)
 
     def _rows(self, newest: str) -> Iterator[tuple[object, ...]]:
         with os.scandir(self.path) as entries:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from oni_shared.errors import DataError, OniError
@@ -29,14 +28,6 @@ _BATCH_TRANSACTIONS = 500
 _BATCH_BYTES = 4 * 2**20
 
 
-@dataclass
-class Tally:
-    applied: int = 0
-    changes: int = 0
-    known: int = 0
-    """Transactions that an earlier run applied."""
-
-
 class Replayer:
     def __init__(
         self,
@@ -47,7 +38,9 @@ class Replayer:
         takes_late: bool = False,
     ) -> None:
         """The target is connected, and its configuration has no Kafka section."""
-        self.tally = Tally()
+        self.applied = self.changes = 0
+        self.known = 0
+        """Transactions that an earlier run applied."""
         self._target = target
         self._group = group
         self._folder = folder
@@ -123,7 +116,7 @@ class Replayer:
                 batch.append(due)
                 size += due.size
                 continue
-            self.tally.known += 1
+            self.known += 1
             if archived.is_synthetic:
                 self._follow(archived)
         if batch:
@@ -144,8 +137,8 @@ class Replayer:
         self._transaction.commit(str(batch[-1].path))
         self._progress.committed()
         self._intake.report()
-        self.tally.applied += len(batch)
-        self.tally.changes += count
+        self.applied += len(batch)
+        self.changes += count
         log.debug("Committed %d changes, up to %s.", count, batch[-1].path)
         if batch[0].is_synthetic:
             self._follow(batch[0])

@@ -40,10 +40,10 @@ def replay_folder(
             raise OniError(
                 f"{target.name}: {error}. Put that right and run the replay again: it resumes."
             ) from None
-    tally = replayer.tally
     return (
-        f"Applied {tally.changes} change(s) in {tally.applied} transaction(s). "
-        f"{tally.known} were applied before, and {folder.incomplete} incomplete file(s) left out."
+        f"Applied {replayer.changes} change(s) in {replayer.applied} transaction(s). "
+        f"{replayer.known} were applied before, and {folder.incomplete} incomplete file(s) "
+        "left out."
     )
 
 

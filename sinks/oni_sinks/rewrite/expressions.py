@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from oni_shared.schema import Table
+from oni_shared.sql.ddl_model import SERIALS
 from oni_shared.sql.literals import Form, Literal, read_literal, read_qualifier
 from oni_shared.sql.statements import listed
 from oni_shared.sql.tokens import NAME_KINDS, SqlError, Token, TokenKind
-from oni_shared.types import NUMBERS, ColumnType, Family, Kind, Unit, parse_type
+from oni_shared.types import NUMBERS, ColumnType, Family, Unit, parse_type
 from oni_sinks.dialects.base import Dialect
 from oni_sinks.rewrite import agreement
 from oni_sinks.rewrite.constants import NEEDS_SCHEMA, Constants
@@ -18,7 +19,6 @@ _ORDERINGS = ("<", "<=", ">", ">=")
 _COMPARISONS = ("=", "<>", "!=", *_ORDERINGS)
 _DATE, _NOW = parse_type("date"), parse_type("datetime year to second")
 _WHOLE = parse_type("integer")
-_SERIALS = (Kind.SERIAL, Kind.SERIAL8, Kind.BIGSERIAL)
 # Informix reserves no word, so each of these may also be a column.
 _BUILT_INS = frozenset(
     {"user", "current_user", "current_role", "sitename", "dbservername", "sysdate", "rowid"}
@@ -104,7 +104,7 @@ class Expressions:
             return
         try:
             spelled = self._constants.spell(literal, type_, self._column_types.get(column or ""))
-            if self._is_inserting and type_ and type_.kind in _SERIALS and spelled == "0":
+            if self._is_inserting and type_ and type_.kind in SERIALS and spelled == "0":
                 raise SqlError(literal.line, "0 asks for the next serial number. Give the number")
         except SqlError as error:
             where = f"column {column}: " if column else ""
