@@ -1,16 +1,17 @@
 """A sink's metrics and health, read from its parts at each request."""
 
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Callable, Iterator, Sequence
 
-from prometheus_client.core import HistogramMetricFamily, Metric
-from prometheus_client.utils import floatToGoString
+from prometheus_client.core import Histogram, Metric
 
 from oni_shared import __version__
 from oni_shared.monitoring import Families
 from oni_sinks.health import Health
-from oni_sinks.meter import Histogram, Meter
+from oni_sinks.meter import Meter
 from oni_sinks.reading.watch import Watch
+
+_BATCH_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+_LAG_BUCKETS = (1, 2, 5, 10, 30, 60, 300, 900, 3600, 6 * 3600, 24 * 3600)
 
 
 class SinkMetrics:
@@ -19,6 +20,15 @@ class SinkMetrics:
         self._meter = meter
         self._watch = watch
         self._families = Families(target=health.status.target, group=group)
+        self._histograms: list[Histogram] = []
+        meter.observe_batch = self._histogram(
+            "oni_sink_batch_seconds", "Time to apply a batch.", _BATCH_BUCKETS
+        )
+        meter.observe_lag = self._histogram(
+            "oni_sink_end_to_end_lag_seconds",
+            "From the source's commit to the target's, for each batch's oldest change.",
+            _LAG_BUCKETS,
+        )
 
     def problems(self) -> list[str]:
         """Without the drivers' words, which name hosts and users. The log has those."""
@@ -43,14 +53,10 @@ class SinkMetrics:
         yield one("gauge", "oni_sink_stalled", "1 while it waits or retries in vain.", is_stalled)
         yield one("counter", "oni_sink_applied_changes", "Changes committed.", meter.changes)
         yield one("gauge", "oni_sink_dead_letters", "Changes set aside.", meter.dead_letters)
-        yield self._histogram(
-            "oni_sink_batch_seconds", "Time to apply a batch.", meter.batch_seconds
-        )
-        yield self._histogram(
-            "oni_sink_end_to_end_lag_seconds",
-            "From the source's commit to the target's, for each batch's oldest change.",
-            meter.lag_seconds,
-        )
+        for histogram in self._histograms:
+            [family] = histogram.collect()
+            family.samples = [each for each in family.samples if not each.name.endswith("_created")]
+            yield family
 
     def _kafka_families(self) -> Iterator[Metric]:
         one, status = self._families.one, self._health.status
@@ -66,9 +72,10 @@ class SinkMetrics:
             status.retention.seconds_left if is_up else None,
         )
 
-    def _histogram(self, name: str, meaning: str, histogram: Histogram) -> Metric:
-        labels, (counts, total) = self._families.labels, histogram.state
-        buckets = zip(map(floatToGoString, histogram.bounds), accumulate(counts), strict=True)
-        family = HistogramMetricFamily(name, meaning, labels=list(labels))
-        family.add_metric(list(labels.values()), list(buckets), total)
-        return family
+    def _histogram(
+        self, name: str, meaning: str, buckets: Sequence[float]
+    ) -> Callable[[float], None]:
+        labels = self._families.labels
+        histogram = Histogram(name, meaning, list(labels), buckets=buckets, registry=None)
+        self._histograms.append(histogram)
+        return histogram.labels(**labels).observe

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,7 +19,9 @@ from oni_shared.config import Config, load_config
 from oni_shared.errors import ConfigError
 from oni_shared.monitoring import serving
 from oni_shared.record import Op
-from oni_sinks.meter import Histogram
+from oni_sinks.health import Health
+from oni_sinks.meter import Meter
+from oni_sinks.metrics import SinkMetrics
 from tests.support.following import insert, with_table
 from tests.support.monitoring import free_ports, get, health, value
 from tests.support.pipeline import wait_until
@@ -129,8 +132,14 @@ def test_a_bad_setting_is_named(tmp_path, setting, words):
         load_config(tmp_path / "cfg.yml")
 
 
-def test_a_bucket_includes_its_bound():
-    histogram = Histogram(1, 2)
+def test_a_histogram_shows_its_buckets_count_and_sum_alone():
+    meter = Meter()
+    metrics = SinkMetrics("g", Health("sqlite"), meter, SimpleNamespace(lag=None))
     for seconds in (0, 1, 1.5, 9):
-        histogram.observe(seconds)
-    assert histogram.state == ((2, 1, 1), 11.5)
+        meter.observe_lag(seconds)
+    [family] = (f for f in metrics.collect() if f.name == "oni_sink_end_to_end_lag_seconds")
+    shown = {s.labels.get("le", s.name.removeprefix(family.name)): s.value for s in family.samples}
+    above = ("10.0", "30.0", "60.0", "300.0", "900.0", "3600.0", "21600.0", "86400.0", "+Inf")
+    full = dict.fromkeys((*above, "_count"), 4)
+    assert shown == {"1.0": 2, "2.0": 3, "5.0": 3, **full, "_sum": 11.5}
+    assert family.samples[-1].labels == {"target": "sqlite", "group": "g"}
