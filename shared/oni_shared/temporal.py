@@ -5,14 +5,16 @@ from functools import cache
 
 from oni_shared.types import ColumnType, Unit
 
-_MICROSECONDS = {
+INTERVAL_STEPS = {
+    Unit.YEAR: 12,
+    Unit.MONTH: 1,
     Unit.DAY: 86_400_000_000,
     Unit.HOUR: 3_600_000_000,
     Unit.MINUTE: 60_000_000,
     Unit.SECOND: 1_000_000,
     Unit.FRACTION: 1,
 }
-_MONTHS = {Unit.YEAR: 12, Unit.MONTH: 1}
+"""Each unit in months, or else in microseconds."""
 _CALENDAR = "0001-01-01 00:00:00"
 _FIELD_END = {unit: 4 + 3 * unit for unit in Unit}
 
@@ -23,20 +25,18 @@ def interval_amount(text: str, type_: ColumnType) -> int:
     if match is None:
         raise ValueError(f"not a value of {type_}")
     sign, *fields, fraction = match.groups()
-    weights = _MONTHS if type_.first in _MONTHS else _MICROSECONDS
-    amount = sum(int(n) * weights[unit] for n, unit in zip(fields, type_.units, strict=True))
+    amount = sum(int(n) * INTERVAL_STEPS[unit] for n, unit in zip(fields, type_.units, strict=True))
     amount += int((fraction or "").ljust(6, "0"))
     return -amount if sign else amount
 
 
 def interval_text(amount: int, type_: ColumnType) -> str:
     """The inverse of `interval_amount`. Raises OverflowError if the first field is too narrow."""
-    weights = _MONTHS if type_.first in _MONTHS else _MICROSECONDS
     rest, text = abs(amount), ""
-    if rest >= (10**type_.precision * weights[type_.first] if type_.units else 1_000_000):
+    if rest >= (10**type_.precision * INTERVAL_STEPS[type_.first] if type_.units else 1_000_000):
         raise OverflowError
     for unit in type_.units:
-        count, rest = divmod(rest, weights[unit])
+        count, rest = divmod(rest, INTERVAL_STEPS[unit])
         text += f"{unit.separator}{count:02}" if text else str(count)
     if type_.scale:
         text += f".{rest:06}"[: type_.scale + 1]

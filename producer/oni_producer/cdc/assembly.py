@@ -19,24 +19,12 @@ from oni_producer.model.gathering import batched, gathered
 from oni_producer.model.position import Commit, Position
 from oni_producer.model.source import Salvage
 from oni_producer.watching.channels import CDC, HEX, show_record
-from oni_shared.core.framing import (
-    BEGINTX,
-    COMMTX,
-    DISCARD,
-    RBTX,
-    ROW_KINDS,
-    TABSCHEMA,
-    TIMEOUT,
-    TRUNCATE,
-    UPDAFT,
-    UPDBEF,
-    Framer,
-    StreamError,
-)
+from oni_shared.core import framing
+from oni_shared.core.framing import UPDAFT, UPDBEF, Framer, StreamError
 
 log = logging.getLogger(__name__)
 
-_CHANGE_KINDS = ROW_KINDS | {TRUNCATE}
+_CHANGE_KINDS = framing.ROW_KINDS | {framing.TRUNCATE}
 _CHANGE = Struct(">16xQII")
 _BEGIN = Struct(">16xQIqI")
 _COMMIT = Struct(">16xQIq")
@@ -116,17 +104,17 @@ class Assembler:
                 show_record(kind, record)
             if kind in _CHANGE_KINDS:
                 self._buffer(kind, record)
-            elif kind == BEGINTX:
+            elif kind == framing.BEGINTX:
                 self._begin(*_BEGIN.unpack(record))
-            elif kind == COMMTX:
+            elif kind == framing.COMMTX:
                 yield from self._commit(*_COMMIT.unpack(record))
-            elif kind == RBTX:
+            elif kind == framing.RBTX:
                 self._roll_back(*_LSN_AND_TXID.unpack(record))
-            elif kind == DISCARD:
+            elif kind == framing.DISCARD:
                 self._discard(*_LSN_AND_TXID.unpack(record))
-            elif kind == TABSCHEMA:
+            elif kind == framing.TABSCHEMA:
                 self._decoder.announce(_TABLE_ID.unpack_from(record)[0], record)
-            elif kind == TIMEOUT:
+            elif kind == framing.TIMEOUT:
                 (lsn,) = _TIMEOUT.unpack(record)
                 if self._expected and lsn > self._expected.lsn:
                     raise _diverged(self._expected)

@@ -6,12 +6,7 @@ from collections.abc import Sequence, Set
 from contextlib import closing
 
 from oni_producer.informix.catalog import read_catalog
-from oni_producer.informix.log import (
-    RELOAD,
-    LogicalLog,
-    before_open_transactions,
-    start_of,
-)
+from oni_producer.informix.log import RELOAD, LogicalLog, before_open_transactions, start_of
 from oni_producer.informix.session import CdcApi, Pace, Session
 from oni_producer.informix.watch import check_unchanged, fingerprints
 from oni_producer.model.catalog import CatalogTable

@@ -46,46 +46,35 @@ class LoadingSource(SourceOver):
         *,
         hides_key: Callable[[Table], bool] = lambda table: False,
     ) -> None:
-        self.hides_key = hides_key
         super().__init__(stream)
-        self.config = config
-        self.live = live
-        self.export = export
+        self._config, self._hides_key = config, hides_key
+        self._live, self._export = live, export
+        self._has_stream = config.snapshot != "only"
+        self._warning = Throttle(_WARNING_SECONDS)
 
     def first_position(self, start_lsn: int) -> Position:
         position = self.inner.first_position(start_lsn)
-        if self.config.snapshot == "never":
+        if self._config.snapshot == "never":
             return position
         names = tuple(table.full_name for table in self.tables)
         return replace(position, load=Load(EVERY_GROUP, names))
 
-    def read(self, position: Position) -> Generator[Batch, None, None]:
-        return _Run(self, position).batches()
-
     def close(self) -> None:
-        for part in (self.live, self.export, self.inner):
+        for part in (self._live, self._export, self.inner):
             if part is not None:
                 part.close()
 
-
-class _Run:
-    def __init__(self, source: LoadingSource, position: Position) -> None:
-        self._source = source
-        self._config = source.config
-        self._has_stream = source.config.snapshot != "only"
-        self._copier = Copier(position, source.hides_key, self._has_stream)
-        self._requests = Requests(source.config.control_dir if source.live else None)
+    def read(self, position: Position) -> Generator[Batch, None, None]:
+        self._copier = Copier(position, self._hides_key, self._has_stream)
+        self._requests = Requests(self._config.control_dir if self._live else None)
         self._queued: set[Request] = set()
         self._next_look = self._next_turn = self._next_chunk = 0.0
-        self._warning = Throttle(_WARNING_SECONDS)
-
-    def batches(self) -> Generator[Batch, None, None]:
         self._add_new_tables()
         if not self._has_stream:
             yield from self._load_only()
             return
         asked = time.monotonic()
-        with closing(self._source.inner.read(self._copier.position)) as stream:
+        with closing(self.inner.read(self._copier.position)) as stream:
             for batch in stream:
                 is_dry = isinstance(batch[-1], Flush) and time.monotonic() - asked >= _DRY_SECONDS
                 yield [self._with_load(event) for event in batch]
@@ -111,7 +100,7 @@ class _Run:
                 "Run with source.snapshot: initial until it is whole."
             )
         yield from self._look()
-        if self._source.live and not (self._load and self._load.tables):
+        if self._live and not (self._load and self._load.tables):
             log.info("Nothing is left to load. A snapshot_all file in source.control_dir reloads.")
         while (load := self._load) and load.tables:
             yield from self._turn(stream_is_dry=True)
@@ -148,13 +137,13 @@ class _Run:
         began, load = time.monotonic(), self._copier.load
         if began < self._next_chunk or (began < self._next_turn and not stream_is_dry):
             return
-        rows = self._source.export if load.from_export else self._source.live
+        rows = self._export if load.from_export else self._live
         if rows is None:
             raise ConfigError(
                 f"The load of {load.tables[0]} is unfinished. Put source."
                 f"{'dbexport' if load.from_export else 'server'} back as it was until it is done."
             )
-        table = next((t for t in self._source.tables if t.full_name == load.tables[0]), None)
+        table = next((t for t in self.tables if t.full_name == load.tables[0]), None)
         if table is None:
             log.warning("%s is no longer captured, so its load is given up.", load.tables[0])
             self._copier.set_load(replace(load, tables=load.tables[1:], token=None))
@@ -207,7 +196,7 @@ class _Run:
             for name, modified in load.requests.items():
                 self._requests.remove(name, modified)
             self._copier.set_load(replace(load, requests={}))
-        for request in self._requests.find(self._source.tables):
+        for request in self._requests.find(self.tables):
             if load := with_request(self._copier.position, request):
                 whom = "every sink" if load.group == EVERY_GROUP else f"the sink group {load.group}"
                 log.info("%s: loading %d table(s) for %s.", request.name, len(request.tables), whom)
@@ -224,7 +213,7 @@ class _Run:
 
     def _add_new_tables(self) -> None:
         position = self._copier.position
-        if position.notes and self._source.live and self._config.snapshot != "never":
+        if position.notes and self._live and self._config.snapshot != "never":
             known = {*position.notes.tables, *position.notes.released}
-            new = [t.full_name for t in self._source.tables if t.full_name not in known]
+            new = [t.full_name for t in self.tables if t.full_name not in known]
             self._copier.set_load(with_new_tables(position, new))

@@ -11,14 +11,9 @@ from pathlib import Path
 from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.shapes import Lineage, Shape
 from oni_shared.errors import ConfigError, OniError
+from oni_shared.schema_change import Rename
 from oni_shared.sql.ddl import Schema, read_ddl
-from oni_shared.sql.ddl_model import (
-    AddColumn,
-    ColumnChange,
-    ColumnDefinition,
-    RenameColumn,
-    TableDefinition,
-)
+from oni_shared.sql.ddl_model import AddColumn, ColumnChange, ColumnDefinition, TableDefinition
 from oni_shared.sql.ddl_schema import DefinitionError
 from oni_shared.sql.tokens import SqlError, TokenKind, tokenize
 from oni_shared.text_files import as_text, has_bad_bytes
@@ -123,7 +118,7 @@ def _followed(old: Shape, changes: Sequence[ColumnChange], table: CatalogTable) 
         Schema().apply(definition, change)
         if isinstance(change, AddColumn):
             lineage[change.column.name] = None
-        elif isinstance(change, RenameColumn):
+        elif isinstance(change, Rename):
             lineage[change.new_name] = lineage.pop(change.name)
     # Types are the catalog's to tell.
     names = [column.name for column in table.columns]

@@ -55,7 +55,9 @@ class InformixSource(Source):
         self._salvage = salvage
         self._is_loadable = is_loadable
         self._database = database
-        self._stream: _Stream | None = None
+        self._assembler: Assembler | None = None
+        """Of the session that is open."""
+        self._warning = Throttle(_WARNING_SECONDS)
         self.database = database.name
         self.identity = database.identity
         self.encoding = database.encoding
@@ -75,46 +77,19 @@ class InformixSource(Source):
     def first_position(self, start_lsn: int) -> Position:
         return self._database.first_position(start_lsn)
 
-    def read(self, position: Position) -> Generator[Batch, None, None]:
-        """Never ends, and yields several times a second even while the server is away."""
-        tracker = SchemaTracker(self._database, self._archive, self._is_loadable)
-        self._stream = _Stream(
-            self._database, tracker, self._recorder, position, self._supervisor, self._salvage
-        )
-        return self._stream.batches()
-
     def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
-        assembler = self._stream and self._stream.assembler
-        return assembler.unfinished() if assembler else {}
+        return self._assembler.unfinished() if self._assembler else {}
 
     def close(self) -> None:
         if self._recorder is not None:
             self._recorder.close()
 
-
-class _Stream:
-    def __init__(
-        self,
-        database: SourceDatabase,
-        tracker: SchemaTracker,
-        recorder: Recorder | None,
-        position: Position,
-        supervisor: Supervisor,
-        salvage: Salvage,
-    ) -> None:
-        self._salvage = salvage
-        self._supervisor = supervisor
-        self._database = database
-        self._recorder = recorder
-        self._tracker = tracker
+    def read(self, position: Position) -> Generator[Batch, None, None]:
+        """Never ends, and yields several times a second even while the server is away."""
         self._position = position
-        self.assembler: Assembler | None = None
-        """Of the session that is open."""
+        self._tracker = SchemaTracker(self._database, self._archive, self._is_loadable)
         self._retry_seconds = _FIRST_RETRY_SECONDS
-        self._warning = Throttle(_WARNING_SECONDS)
         self._failed_at: list[int] = []
-
-    def batches(self) -> Generator[Batch, None, None]:
         while True:
             try:
                 yield from self._settle()
@@ -151,6 +126,7 @@ class _Stream:
             time.sleep(_QUIET_SECONDS)
         if self._recorder is not None and self._recorder.tables != tuple(self._database.catalog):
             log.warning("--record ends here: a recording holds each table in one shape only.")
+            self._recorder.close()
             self._recorder = None
 
     def _session(self) -> Generator[Batch, None, bool]:
@@ -164,7 +140,7 @@ class _Stream:
                 self._recorder.start_session(self._position.commit_lsn)
             decoder = ChangeDecoder(database.catalog, database.selected, database.encoding)
             pool = BufferPool(source.spill_after_bytes, Spill(source.spill_dir))
-            self.assembler = assembler = Assembler(
+            self._assembler = assembler = Assembler(
                 decoder,
                 pool,
                 self._position,
@@ -188,7 +164,7 @@ class _Stream:
                     f"source.start_lsn, give an earlier one with -l. {RELOAD}."
                 ) from None
             finally:
-                self._position, self.assembler = assembler.position, None
+                self._position, self._assembler = assembler.position, None
                 assembler.close()
 
     def _follow(self, reader: SessionReader, assembler: Assembler) -> Iterator[Batch]:

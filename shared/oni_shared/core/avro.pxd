@@ -4,6 +4,7 @@ from oni_shared.core.buffer cimport Buffer
 from oni_shared.core.image cimport Image, Shape
 
 cdef unsigned char _PRESENT
+cdef bytes _HEADER
 
 @cython.no_gc
 cdef class Record:
@@ -29,7 +30,7 @@ cdef class AvroWriter:
     cdef int _add_long(self, long long number) except -1
     cdef int _add_bytes(self, bytes text) except -1
     cdef int _add_text(self, str text) except -1
-    cdef int _add_optional(self, value) except -1
+    cdef int _add_field(self, value, bint is_optional) except -1
 
 @cython.final
 cdef class _Names:
@@ -46,17 +47,15 @@ cdef class AvroReader:
     cdef Py_ssize_t _at
     cpdef read(self, bytes value, Record record)
     cdef _take_header(self)
-    cdef _read_header(self)
+    cdef _header_field(self, unsigned char code)
     @cython.locals(names=_Names)
     cdef _Names _read_names(self)
     @cython.locals(image=Image)
     cdef Image _optional_image(self, Shape likely, bint scans)
     cdef int _byte(self) except -1
     cdef bint _flag(self, int true) except -1
-    cdef bint _is_present(self) except -1
     @cython.locals(number=cython.longlong, bits=cython.longlong, shift=int)
     cdef int64_t _long(self) except? -1
     cdef Py_ssize_t _pass_bytes(self) except -1
     cdef str _text(self)
     cdef str _optional_text(self)
-    cdef _optional_long(self)

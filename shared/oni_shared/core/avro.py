@@ -10,6 +10,8 @@ from oni_shared.core.image import Image, Shape
 from oni_shared.record import Body, Header, Op
 
 _PRESENT = 2
+# Each field of a header: a long, a text or a flag. Those in capitals may be null.
+_HEADER = b"ltlllLLTLLTTfT"
 _MOST_NAMES, _MOST_HEADERS = 50_000, 4096
 
 
@@ -77,27 +79,24 @@ class AvroWriter:
             self._header, self._body_start = record.header, out.size
         out.size = self._body_start
         self._add_long(record.index)
-        self._add_optional(record.lsn)
+        self._add_field(record.lsn, True)
         self._add_text(record.op)
         self._add_text(record.owner)
         self._add_text(record.table)
-        self._add_optional(None if record.before is None else record.before.text)
-        self._add_optional(None if record.after is None else record.after.text)
-        self._add_optional(record.schema)
-        self._add_optional(record.detail)
-        self._add_optional(record.sql)
+        self._add_field(None if record.before is None else record.before.text, True)
+        self._add_field(None if record.after is None else record.after.text, True)
+        self._add_field(record.schema, True)
+        self._add_field(record.detail, True)
+        self._add_field(record.sql, True)
         return out.take()
 
     def _add_header(self, header: Header) -> None:
         self._out.add(self._prefix)
-        self._add_long(header.version)
-        self._add_text(header.database)
-        for field in header[2:5]:
-            self._add_long(field)
-        for optional in header[5:12]:
-            self._add_optional(optional)
-        self._out.put(header.overlap)
-        self._add_optional(header.load)
+        for place in range(len(_HEADER)):
+            if _HEADER[place] == ord("f"):
+                self._out.put(bool(header[place]))
+            else:
+                self._add_field(header[place], _HEADER[place] in b"LT")
 
     def _add_long(self, number: int) -> None:
         rest = ~number if number < 0 else number
@@ -123,8 +122,9 @@ class AvroWriter:
                 break
             self._out.put(ord(character))
 
-    def _add_optional(self, value: Any) -> None:
-        self._out.put(0 if value is None else _PRESENT)
+    def _add_field(self, value: Any, is_optional: bool) -> None:
+        if is_optional:
+            self._out.put(0 if value is None else _PRESENT)
         if isinstance(value, bytes):
             self._add_bytes(value)
         elif isinstance(value, str):
@@ -169,7 +169,7 @@ class AvroReader:
         names.after = None if record.after is None else record.after.shape
         record.schema, record.detail = self._optional_text(), self._optional_text()
         record.sql = None
-        if self._is_present():
+        if self._flag(_PRESENT):
             start = self._pass_bytes()
             record.sql = value[start : self._at] if self._with_sql else None
         if self._at != len(value):
@@ -183,29 +183,17 @@ class AvroReader:
             if len(self._headers) >= _MOST_HEADERS:
                 self._headers.clear()
             self._at = len(self._prefix)
-            header = self._read_header()
+            header = tuple.__new__(Header, [self._header_field(code) for code in _HEADER])
             opening = self._value[: self._at]
             self._headers[opening] = header
         self._header, self._opening = header, opening
 
-    def _read_header(self) -> Header:
-        fields = (
-            self._long(),
-            self._text(),
-            self._long(),
-            self._long(),
-            self._long(),
-            self._optional_long(),
-            self._optional_long(),
-            self._optional_text(),
-            self._optional_long(),
-            self._optional_long(),
-            self._optional_text(),
-            self._optional_text(),
-            self._flag(1),
-            self._optional_text(),
-        )
-        return tuple.__new__(Header, fields)
+    def _header_field(self, code: int) -> Any:
+        if code == ord("f"):
+            return self._flag(1)
+        if code in b"LT" and not self._flag(_PRESENT):
+            return None
+        return self._text() if code in b"tT" else self._long()
 
     def _read_names(self) -> _Names:
         start = self._at
@@ -221,7 +209,7 @@ class AvroReader:
         return names
 
     def _optional_image(self, likely: Shape | None, scans: bool) -> Image | None:
-        if not self._is_present():
+        if not self._flag(_PRESENT):
             return None
         start = self._pass_bytes()
         image = Image.__new__(Image)
@@ -245,9 +233,6 @@ class AvroReader:
         if byte != 0 and byte != true:
             raise ValueError("a flag is neither set nor clear")
         return byte == true
-
-    def _is_present(self) -> bool:
-        return self._flag(_PRESENT)
 
     def _long(self) -> int:
         byte = self._byte()
@@ -273,7 +258,4 @@ class AvroReader:
         return self._value[start : self._at].decode()
 
     def _optional_text(self) -> str | None:
-        return self._text() if self._is_present() else None
-
-    def _optional_long(self) -> int | None:
-        return self._long() if self._is_present() else None
+        return self._text() if self._flag(_PRESENT) else None

@@ -132,8 +132,11 @@ class Image:
         at = 1
         for place in range(len(labels)):
             label: bytes = labels[place]
-            if not text.startswith(label, at):
+            if at + len(label) > len(text):
                 return False
+            for n in range(len(label)):
+                if text[at + n] != label[n]:
+                    return False
             at = self._value_end(at + len(label))
             if not at:
                 return False

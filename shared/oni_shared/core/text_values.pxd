@@ -17,12 +17,10 @@ cdef class Number:
 cdef class Temporal:
     cdef bint _is_interval
     cdef long _written_first, _written_end, _first, _end, _scale
-    cdef object _limit, _form
+    cdef object _types
     @cython.locals(out=Buffer)
     cpdef str read(self, str text)
     @cython.locals(is_sound=bint, at=long, start=long, number=long)
     cdef str _parse(self, str text, list fields)
     @cython.locals(year=long, month=long, day=long, hour=long, minute=long, second=long)
     cdef _check_moment(self, str text, list fields)
-    @cython.locals(amount=object, rest=object)
-    cdef bint _convert_interval(self, list fields) except -1

@@ -8,6 +8,7 @@ from typing import Any
 
 from oni_shared.core import packed
 from oni_shared.core.buffer import Buffer
+from oni_shared.temporal import INTERVAL_STEPS, interval_text
 from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
 
 _EXPONENT = re.compile(r"[eE]([-+]?[0-9]{1,3})")
@@ -74,39 +75,24 @@ class Temporal:
     """Reads text that has the fields of one type, for a column of another."""
 
     def __init__(self, written: ColumnType, wanted: ColumnType) -> None:
-        self._is_interval = wanted.kind is Kind.INTERVAL
+        self._types, self._is_interval = (written, wanted), wanted.kind is Kind.INTERVAL
         self._written_first, self._written_end = written.first, written.first + len(written.units)
         self._first, self._end = wanted.first, wanted.first + len(wanted.units)
-        self._scale, self._limit = wanted.scale or 0, 10**wanted.precision
-        self._form = "".join([unit.separator + "n" * unit.digits for unit in written.units])
-        if written.kind is Kind.INTERVAL and written.units:
-            self._form = "n" + self._form.lstrip("- :")[written.first.digits :]
-        self._form = (
-            self._form.lstrip("- :") + "." * bool(written.scale) + "n" * (written.scale or 0)
-        )
+        self._scale = wanted.scale or 0
 
     def read(self, text: str) -> str:
-        text, out, fields = (
-            text.strip(),
-            Buffer(),
-            [0] * 6 if self._is_interval else list(_EARLIEST),
-        )
-        is_negative = text.startswith("-")
+        text, fields, out = text.strip(), list(_EARLIEST), Buffer()
         fraction = self._parse(text, fields)
         if len(fraction) > self._scale:
             raise ValueError(_WOULD_ROUND)
-        if not self._is_interval:
-            self._check_moment(text, fields)
-        elif self._convert_interval(fields) or fraction:
-            out.add(b"-" if is_negative else b"")
+        if self._is_interval:
+            return self._interval(text, fields, fraction)
+        self._check_moment(text, fields)
         for unit in range(self._first, self._end):
             if unit > self._first:
                 out.put(ord(_SEPARATORS[unit]))
-            is_bare = self._is_interval and unit == self._first
-            out.add_digits(fields[unit], 1 if is_bare else 2 if unit else 4)
-        if self._scale:
-            out.add(b"." + fraction.ljust(self._scale, "0").encode())
-        return out.take_text()
+            out.add_digits(fields[unit], 2 if unit else 4)
+        return out.take_text() + ("." + fraction.ljust(self._scale, "0") if self._scale else "")
 
     def _parse(self, text: str, fields: list[int]) -> str:
         """Fills the fields, and returns the fraction without its last zeros."""
@@ -122,7 +108,12 @@ class Temporal:
             fields[unit], is_sound = number, is_sound and at > start
         rest = text[at:] if at else text.removeprefix("0")
         if not is_sound or (rest and (rest[0] != "." or rest[1:].strip("0123456789"))):
-            raise ValueError(f"write it in the form {self._form}")
+            written = self._types[0]
+            form = "".join([unit.separator + "n" * unit.digits for unit in written.units])
+            form = form.lstrip("- :")[max(written.first.digits - 1, 0) * self._is_interval :]
+            raise ValueError(
+                f"write it in the form {form}.{'n' * (written.scale or 0)}".rstrip(".")
+            )
         return rest[1:].rstrip("0") if rest else ""
 
     def _check_moment(self, text: str, fields: list[int]) -> None:
@@ -138,24 +129,15 @@ class Temporal:
         if text.startswith("-") or not (is_day and hour < 24 and minute < 60 and second < 60):
             raise ValueError(_OUT_OF_RANGE)
 
-    def _convert_interval(self, fields: list[int]) -> bool:
-        """True unless all are 0. The written precision is ignored: the Log Ripper omits it."""
-        if (self._written_first <= Unit.MONTH) != (self._first <= Unit.MONTH):
+    def _interval(self, text: str, fields: list[int], fraction: str) -> str:
+        """The written precision is not held against it: the Log Ripper leaves that out."""
+        written, wanted = self._types
+        if (written.first <= Unit.MONTH) != (wanted.first <= Unit.MONTH):
             raise ValueError("months and days do not convert")
-        units = range(0, 2) if self._first <= Unit.MONTH else range(2, 6)
-        amount = 0
-        for unit in units:
-            if unit > self._written_first and fields[unit] >= _PER_LARGER_UNIT[unit]:
-                raise ValueError(_OUT_OF_RANGE)
-            amount = amount * _PER_LARGER_UNIT[unit] + fields[unit]
-        rest = amount
-        for unit in reversed(units):
-            if unit > self._first:
-                rest, fields[unit] = divmod(rest, _PER_LARGER_UNIT[unit])
-                if fields[unit] and unit >= self._end:
-                    raise ValueError(_WOULD_CUT)
-        if rest >= self._limit:
-            raise OverflowError
-        if self._first < self._end:
-            fields[self._first] = rest
-        return amount > 0
+        if any(fields[unit] >= _PER_LARGER_UNIT[unit] for unit in written.units[1:]):
+            raise ValueError(_OUT_OF_RANGE)
+        amount = sum([fields[unit] * INTERVAL_STEPS[unit] for unit in written.units])
+        if amount % INTERVAL_STEPS[wanted.last]:
+            raise ValueError(_WOULD_CUT)
+        amount += int(fraction.ljust(6, "0"))
+        return interval_text(-amount if text.startswith("-") else amount, wanted)

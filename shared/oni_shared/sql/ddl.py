@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from oni_shared.errors import OniError
+from oni_shared.schema_change import Rename
 from oni_shared.sql.ddl_clauses import Clauses
 from oni_shared.sql.ddl_model import (
     Alteration,
@@ -12,7 +13,6 @@ from oni_shared.sql.ddl_model import (
     ForeignKey,
     Index,
     Reference,
-    RenameColumn,
     RenameTable,
     TableDefinition,
     Unload,
@@ -245,7 +245,7 @@ class _Reader:
         cursor.expect(".")
         name = cursor.name()
         cursor.expect("to")
-        self._alter(reference, [RenameColumn(name, cursor.name())])
+        self._alter(reference, [Rename(name, cursor.name())])
 
     def _alter(self, reference: Reference, changes: list[Change]) -> None:
         if changes:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import TypeVar
 
 from oni_shared.schema import Key
+from oni_shared.schema_change import Drop
 from oni_shared.sql.ddl_model import (
     SERIALS,
     AddColumn,
     Change,
     ColumnDefinition,
     Default,
-    DropColumn,
     DropConstraint,
     ForeignKey,
     Index,
@@ -70,7 +70,7 @@ class Clauses:
             elif cursor.accept("add"):
                 self._one_or_list(self._element)
             elif cursor.accept("drop"):
-                self._one_or_list(lambda: self.changes.append(DropColumn(cursor.name())))
+                self._one_or_list(lambda: self.changes.append(Drop(cursor.name())))
             elif cursor.accept("modify"):
                 self._one_or_list(lambda: self._column(modifies=True))
             else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from oni_shared.schema import Column, Key, Table, best_first
+from oni_shared.schema_change import Drop, Rename
 from oni_shared.types import ColumnType, Kind, parse_type
 
 SERIALS = frozenset({Kind.SERIAL, Kind.SERIAL8, Kind.BIGSERIAL})
@@ -116,21 +117,10 @@ class AddColumn:
 
 
 @dataclass(frozen=True)
-class DropColumn:
-    name: str
-
-
-@dataclass(frozen=True)
 class ModifyColumn:
     """The column loses the default, NOT NULL and one-column constraints that are not restated."""
 
     column: ColumnDefinition
-
-
-@dataclass(frozen=True)
-class RenameColumn:
-    name: str
-    new_name: str
 
 
 @dataclass(frozen=True)
@@ -143,7 +133,7 @@ class DropConstraint:
     name: str
 
 
-ColumnChange = AddColumn | DropColumn | ModifyColumn | RenameColumn
+ColumnChange = AddColumn | Drop | ModifyColumn | Rename
 Change = ColumnChange | RenameTable | Index | ForeignKey | DropConstraint
 """An index or a foreign key stands for its own addition."""
 

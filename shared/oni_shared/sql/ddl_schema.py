@@ -5,18 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from oni_shared.schema import Key, Table
+from oni_shared.schema_change import Drop, Rename
 from oni_shared.sql.ddl_model import (
     AddColumn,
     Alteration,
     Change,
     ColumnDefinition,
-    DropColumn,
     DropConstraint,
     ForeignKey,
     Index,
     ModifyColumn,
     Reference,
-    RenameColumn,
     RenameTable,
     TableDefinition,
 )
@@ -74,14 +73,14 @@ class Schema:
                 table.columns.insert(
                     _place(table, before) if before else len(table.columns), column
                 )
-            case DropColumn(name):
+            case Drop(name):
                 del table.columns[_place(table, name)]
                 self._drop_keys(table, lambda key: name in key.columns)
             case ModifyColumn(column):
                 table.columns[_place(table, column.name)] = column
                 self._drop_keys(table, lambda k: _is_constraint(k) and k.columns == (column.name,))
                 _require(table, table.primary_key)
-            case RenameColumn(name, new_name):
+            case Rename(name, new_name):
                 self._rename_column(table, name, new_name)
             case RenameTable(new_name):
                 renamed = Reference(table.owner, new_name)

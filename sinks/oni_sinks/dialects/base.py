@@ -171,6 +171,8 @@ class Dialect:
     """It drops a parent's update, unannounced, if a child already holds the value to cascade."""
     enforces_foreign_keys: ClassVar[bool] = True
     """False where the sink's session neither checks them nor carries out their actions."""
+    may_replace_rows: ClassVar[bool] = False
+    """A table can be declared so that an insert replaces the row that has its key."""
     insert_override: ClassVar[str] = ""
     """The clause that lets an INSERT name an identity column."""
     first_row: ClassVar[str] = "SELECT 1 FROM {table} WHERE {where} FETCH FIRST 1 ROWS ONLY"

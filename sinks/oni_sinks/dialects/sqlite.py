@@ -17,6 +17,7 @@ _MOST_SPLICES = 200
 
 class Sqlite(Dialect):
     name = "sqlite"
+    may_replace_rows = True
     catalog = CatalogQueries(
         default_schema="SELECT 'main'",
         # Only an index shows a column's collation.

@@ -11,21 +11,13 @@ from functools import partial, reduce
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from oni_shared.temporal import interval_amount, missing_fields
+from oni_shared.temporal import INTERVAL_STEPS, interval_amount, missing_fields
 from oni_shared.types import INTEGER_BITS, MOMENTS, NUMBERS, ColumnType, Family, Kind, Unit
 from oni_sinks.dialects.base import Converter, Dialect, MisfitError
 from oni_sinks.dialects.floats import as_single
-from oni_sinks.dialects.intervals import DAY
 from oni_sinks.dialects.storage import Storage
 
 _FIXED_OFFSET = re.compile(r"UTC|GMT|(<[^>]*>|[A-Za-z]*)[-+]?[\d:.]+")
-_INTERVAL_STEPS = {
-    Unit.YEAR: 12,
-    Unit.MONTH: 1,
-    Unit.DAY: DAY,
-    Unit.HOUR: 3_600_000_000,
-    Unit.MINUTE: 60_000_000,
-}
 
 
 def converter(dialect: Dialect, source: ColumnType, storage: Storage) -> Converter | None:
@@ -236,7 +228,10 @@ def _interval_check(source: ColumnType, storage: Storage) -> Iterator[Converter]
     elif storage.last <= Unit.MONTH:
         raise MisfitError("counts months, not days")
     else:
-        step = _INTERVAL_STEPS.get(storage.last) or 10 ** max(0, 6 - (storage.scale or 0))
-    own_step = _INTERVAL_STEPS.get(source.last) or 10 ** (6 - (source.scale or 0))
-    if own_step % step:
+        step = _step(storage.last, storage.scale)
+    if _step(source.last, source.scale) % step:
         yield _Refusal(lambda text: interval_amount(text, source) % step, "would cut the value")
+
+
+def _step(last: Unit, scale: int | None) -> int:
+    return INTERVAL_STEPS[last] if last < Unit.SECOND else int(10 ** max(0, 6 - (scale or 0)))

@@ -208,18 +208,13 @@ class Target(ABC):
 
     def update_rows(self, table: TableName, columns: Key, key: Key, rows: Cells) -> int:
         """Each row is its new values, then its key. The keys are distinct, and none is NULL."""
-        return self.update_each(table, columns, key, rows)
+        return self.execute_many(
+            self.dialect.update(table, columns, self.dialect.matching(key)), [*rows]
+        )
 
     def delete_rows(self, table: TableName, key: Key, rows: Cells) -> int:
-        return self.delete_each(table, key, rows)
+        return self.execute_many(self.dialect.delete(table, self.dialect.matching(key)), [*rows])
 
     def delete_equals(self, table: TableName, columns: Key, rows: Cells) -> int | None:
         """Deletes one equal row for each of these, in one scan. None if the engine cannot."""
         return None
-
-    def update_each(self, table: TableName, columns: Key, key: Key, rows: Cells) -> int:
-        where = self.dialect.matching(key)
-        return self.execute_many(self.dialect.update(table, columns, where), list(rows))
-
-    def delete_each(self, table: TableName, key: Key, rows: Cells) -> int:
-        return self.execute_many(self.dialect.delete(table, self.dialect.matching(key)), list(rows))

@@ -3,6 +3,8 @@ from oni_shared.core.image cimport Image
 from oni_sinks.planning.changes cimport RowChange
 from oni_sinks.reading.merge cimport Entry
 
+cdef long _BEFORE, _AFTER
+
 @cython.final
 cdef class Images:
     cdef readonly object text

@@ -15,14 +15,12 @@ from oni_sinks.reading.merge import Entry
 from oni_sinks.writing.refusals import RefusedChangeError
 from oni_sinks.writing.replica import Replica
 
-# Whether each op has a before and an after image.
+_BEFORE, _AFTER = 1, 2
 _IMAGES = {
-    Op.INSERT.value: (False, True),
-    Op.UPDATE.value: (True, True),
-    Op.DELETE.value: (True, False),
-    Op.TRUNCATE.value: (False, False),
-    Op.READ.value: (False, True),
-    Op.LOAD_BEGIN.value: (False, False),
+    **dict.fromkeys((Op.INSERT.value, Op.READ.value), _AFTER),
+    **dict.fromkeys((Op.TRUNCATE.value, Op.LOAD_BEGIN.value), 0),
+    Op.UPDATE.value: _BEFORE + _AFTER,
+    Op.DELETE.value: _BEFORE,
 }
 _STATEMENT_OF = {Op.READ.value: Op.INSERT.value, Op.LOAD_BEGIN.value: Op.TRUNCATE.value}
 
@@ -35,18 +33,15 @@ class Images:
         self._holds_empty_text = target.dialect.holds_empty_text
 
     def change(self, table: Replica, entry: Entry) -> RowChange:
-        if _IMAGES.get(entry.op) != (entry.before is not None, entry.after is not None):
+        before, after = entry.before, entry.after
+        if _IMAGES.get(entry.op) != (before is not None) * _BEFORE + (after is not None) * _AFTER:
             raise OniError(
                 f"This release does not know the op {entry.op!r} of {entry}. Upgrade oni."
             )
-        try:
-            parsed = _from_sql(entry, table.source) if self._reads_sql else None
-        except SqlError as error:
-            reason = f"its SQL cannot be read: {error.reason}. Set sink.apply: batched"
-            raise RefusedChangeError(entry, reason) from None
-        old, new = parsed or (entry.before, entry.after)
-        before = self._storable(table, entry, old, False)
-        return RowChange(table, before, self._storable(table, entry, new, True), entry.seq, entry)
+        if self._reads_sql:
+            before, after = _from_sql(entry, table.source)
+        old = self._storable(table, entry, before, False)
+        return RowChange(table, old, self._storable(table, entry, after, True), entry.seq, entry)
 
     def _storable(
         self, table: Replica, entry: Entry, image: Image | None, is_new: bool
@@ -64,19 +59,20 @@ class Images:
         return row
 
 
-def _from_sql(entry: Entry, table: Table) -> list[Image | None] | None:
-    """None for a change that came in parts, which has no SQL. Raises SqlError."""
+def _from_sql(entry: Entry, table: Table) -> list[Image | None]:
+    """A change that came in parts has no SQL, and keeps its images."""
     if entry.sql is None:
         if "parts" in loads(entry.detail or "{}"):
-            return None
+            return [entry.before, entry.after]
         raise OniError(
             f"sink.apply is statements, but {entry} has no SQL: it was published with "
             "kafka.include_sql: false. Set sink.apply: batched, which needs none."
         )
     try:
         op, before, after = parse_change(entry.sql.decode(), table)
-    except UnicodeError:
-        raise SqlError(1, "it is not UTF-8") from None
-    if op != _STATEMENT_OF.get(entry.op, entry.op):
-        raise SqlError(1, f"the statement is not the record's {entry.op}")
+        if op != _STATEMENT_OF.get(entry.op, entry.op):
+            raise SqlError(1, f"the statement is not the record's {entry.op}")
+    except (SqlError, UnicodeDecodeError) as error:
+        reason = f"its SQL cannot be read: {error.reason}. Set sink.apply: batched"
+        raise RefusedChangeError(entry, reason) from None
     return [None if row is None else image_of(row) for row in (before, after)]

@@ -12,6 +12,3 @@ cdef class Intake:
     cdef list _runs(self, entries, long long converge_until)
     @cython.locals(entry=Entry)
     cdef list _changes(self, entries)
-
-@cython.locals(entry=Entry)
-cdef list _described(entries)

@@ -44,7 +44,8 @@ class Intake:
             entries = list(self._alterations.history.updated(tables.registry.stream, entries))
         entries = self._ours(entries)
         if self._on_meeting:
-            self._on_meeting(tables.meet(_described(entries), self._transaction.release_locks))
+            described = [entry for entry in entries if entry.schema and entry.op != Op.DDL]
+            self._on_meeting(tables.meet(described, self._transaction.release_locks))
         for manner, op, run in self._runs(entries, converge_until):
             if op == Op.DDL:
                 for entry in run:
@@ -115,14 +116,6 @@ class Intake:
             if table.key or tables.registry.lacks(table.name, entry):
                 changes.append(self._images.change(table, entry))
         return changes
-
-
-def _described(entries: Iterable[Entry]) -> list[Entry]:
-    described = []
-    for entry in entries:
-        if entry.schema and entry.op != Op.DDL:
-            described.append(entry)
-    return described
 
 
 def _shape_changes(changes: Sequence[RowChange]) -> Iterator[int]:

@@ -6,17 +6,17 @@ from typing import Any, assert_never
 
 from oni_shared import schema_change as model
 from oni_shared.schema import Column, Table
+from oni_shared.schema_change import Drop, Rename
 from oni_shared.sql.ddl import Schema
 from oni_shared.sql.ddl_clauses import Clauses
 from oni_shared.sql.ddl_model import (
     SERIALS,
     AddColumn,
+    ColumnChange,
     ColumnDefinition,
     Default,
-    DropColumn,
     ModifyColumn,
     Reference,
-    RenameColumn,
 )
 from oni_shared.sql.ddl_schema import DefinitionError
 from oni_shared.sql.images import image_value
@@ -26,8 +26,6 @@ from oni_sinks.drivers.base import Target
 from oni_sinks.naming import Naming
 from oni_sinks.schema_changes.plan import Plan, UnsafeStepError
 
-Step = AddColumn | DropColumn | ModifyColumn | RenameColumn
-
 _BY_HAND = "Make the change on the target and in --schema, and move the file away"
 
 
@@ -36,7 +34,9 @@ def is_alteration(tokens: Sequence[Token]) -> bool:
     return cursor.at("alter", "table") or cursor.at("rename", "column")
 
 
-def read_alteration(tokens: Sequence[Token], schema: Schema) -> tuple[Reference, list[Step]]:
+def read_alteration(
+    tokens: Sequence[Token], schema: Schema
+) -> tuple[Reference, list[ColumnChange]]:
     cursor = Cursor(tokens)
     clauses = Clauses(cursor, schema.passed_over, schema.ansi)
     if cursor.accept("rename", "column"):
@@ -46,21 +46,21 @@ def read_alteration(tokens: Sequence[Token], schema: Schema) -> tuple[Reference,
         if len(names) not in (2, 3):
             raise cursor.error("expected table.column")
         cursor.expect("to")
-        step = RenameColumn(names[-1], cursor.name())
+        step = Rename(names[-1], cursor.name())
         if not cursor.done:
             raise cursor.expected("the end of the statement")
         return Reference(names[0] if len(names) == 3 else None, names[-2]), [step]
     cursor.expect("alter", "table")
     reference = clauses.reference()
     clauses.alterations()
-    steps = [change for change in clauses.changes if isinstance(change, Step)]
+    steps = [change for change in clauses.changes if isinstance(change, ColumnChange)]
     if len(steps) < len(clauses.changes):
         raise SqlError(1, f"a change to a key is not replayed. {_BY_HAND}")
     return reference, steps
 
 
-def refuse_possible_rename(steps: Sequence[Step]) -> None:
-    if {AddColumn, DropColumn} <= set(map(type, steps)):
+def refuse_possible_rename(steps: Sequence[ColumnChange]) -> None:
+    if {AddColumn, Drop} <= set(map(type, steps)):
         raise SqlError(
             1,
             "a column is dropped and another added, which is also how the Log Ripper writes a "
@@ -68,7 +68,7 @@ def refuse_possible_rename(steps: Sequence[Step]) -> None:
         )
 
 
-def follow(schema: Schema, table: Reference, steps: Sequence[Step]) -> None:
+def follow(schema: Schema, table: Reference, steps: Sequence[ColumnChange]) -> None:
     """The DDL may be from before a step, or from after it."""
     for step in steps:
         with suppress(DefinitionError):
@@ -91,7 +91,7 @@ class Alterer:
         self._plans: dict[Reference, Plan] = {}
         self._adds: list[tuple[Plan, Table, model.Add]] = []
 
-    def plan(self, reference: Reference, steps: Sequence[Step]) -> None:
+    def plan(self, reference: Reference, steps: Sequence[ColumnChange]) -> None:
         table = Table(reference.owner or "", reference.name, ())
         if reference not in self._plans:
             self._plans[reference] = Plan(self._target, self._naming, table.owner, table.name)
@@ -112,14 +112,14 @@ class Alterer:
             plan.fill(table, [add])
 
 
-def _structured(step: Step) -> model.Step:
+def _structured(step: ColumnChange) -> model.Step:
     match step:
         case AddColumn(definition):
             column = _column(definition)
             return model.Add(column, _fill(column, definition.default))
-        case DropColumn(name):
+        case Drop(name):
             return model.Drop(name)
-        case RenameColumn(name, new_name):
+        case Rename(name, new_name):
             return model.Rename(name, new_name)
         case ModifyColumn(definition):
             return model.Modify(_column(definition), None)

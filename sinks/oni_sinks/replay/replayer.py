@@ -7,7 +7,7 @@ from pathlib import Path
 from oni_shared.errors import DataError, OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.sql.ddl import Schema
-from oni_shared.sql.ddl_model import Reference
+from oni_shared.sql.ddl_model import ColumnChange, Reference
 from oni_shared.sql.statements import read_row_statement
 from oni_shared.sql.tokens import SqlError, tokenize
 from oni_sinks.drivers.base import Target, TargetError
@@ -174,7 +174,7 @@ class Replayer:
 
     def _alterations(
         self, archived: Archived
-    ) -> Iterator[tuple[Path, Statement, Reference, list[alter.Step]]]:
+    ) -> Iterator[tuple[Path, Statement, Reference, list[ColumnChange]]]:
         for path, statement in self._folder.statements(archived):
             with located(path, statement.line):
                 tokens = list(tokenize(statement.sql))

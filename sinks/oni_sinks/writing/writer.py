@@ -105,17 +105,22 @@ class Writer:
         return not self._attempt(run._replace(manner=STRICT), plan(), False, 0)
 
     def _net(self, run: Run, is_last_resort: bool = False, most_failures: int = 0) -> list[Failure]:
-        if (
-            run.manner is OVERWRITE
-            and _may_be_new(run)
-            and not self._net(run._replace(manner=REPAIR))
-        ):
+        if self._may_be_new(run) and not self._net(run._replace(manner=REPAIR)):
             return []
         has_parents = any(table.layout.referrers for table in run.tables)
         can_suspend = not has_parents or self._suspension.is_possible
         circumstances = Circumstances(run.manner, run.scratch, can_suspend, run.lagging.get)
         plan = plan_net(run.changes, circumstances)
         return self._attempt(run, plan, is_last_resort, most_failures)
+
+    def _may_be_new(self, run: Run) -> bool:
+        """Rows that only arrive, as a load's do, need no look at a table that refuses a copy."""
+        return (
+            run.manner is OVERWRITE
+            and not (run.meets_letters or self._target.dialect.may_replace_rows)
+            and all(table.key and table.key_is_enforced for table in run.tables)
+            and all(change.before is None and change.after is not None for change in run.changes)
+        )
 
     def _attempt(
         self, run: Run, plan: Iterator[Step], is_last_resort: bool, most_failures: int
@@ -132,15 +137,6 @@ class Writer:
         if not failures:
             self._shelf.note_applied(run.changes, run.scratch)
         return failures
-
-
-def _may_be_new(run: Run) -> bool:
-    """Rows that only arrive, as a load's do, need no look at a table that would refuse a copy."""
-    return (
-        not run.meets_letters
-        and all(table.key and table.key_is_enforced for table in run.tables)
-        and all(change.before is None and not change.empties for change in run.changes)
-    )
 
 
 def _must_wait(run: Run, change: RowChange) -> bool:

@@ -1,17 +1,16 @@
 import pytest
 
 from oni_shared.errors import OniError
+from oni_shared.schema_change import Drop, Rename
 from oni_shared.sql.ddl import read_ddl
 from oni_shared.sql.ddl_model import (
     AddColumn,
     ColumnDefinition,
     Default,
-    DropColumn,
     ForeignKey,
     Index,
     ModifyColumn,
     Reference,
-    RenameColumn,
 )
 
 DBSCHEMA = """
@@ -148,11 +147,11 @@ def test_alterations_are_listed_and_applied():
     first, rename, _, undefined = schema.alterations
     assert first.changes == (
         AddColumn(ColumnDefinition("e", "date"), before="b"),
-        DropColumn("c"),
+        Drop("c"),
         ModifyColumn(ColumnDefinition("b", "bigint")),
     )
-    assert rename.changes == (RenameColumn("a", "id"),)
-    assert undefined == (("ann", "elsewhere"), (DropColumn("x"),), 7)
+    assert rename.changes == (Rename("a", "id"),)
+    assert undefined == (("ann", "elsewhere"), (Drop("x"),), 7)
     assert "ann.elsewhere" in schema.notes[0]
 
 

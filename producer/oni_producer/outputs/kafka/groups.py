@@ -4,10 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import closing
 
 from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, KafkaException
-from confluent_kafka.admin import (  # type: ignore[attr-defined]  # public, but not in __all__
-    AclOperation,
-    AdminClient,
-)
+from confluent_kafka.admin import AclOperation, AdminClient  # type: ignore[attr-defined]  # public, but not in __all__
 
 from oni_producer.outputs.kafka.checkpoint import TableEntry
 from oni_producer.outputs.kafka.topics import Topics
