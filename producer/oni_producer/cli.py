@@ -11,6 +11,7 @@ from oni_shared.command import (
     CONTEXT_SETTINGS,
     collect_garbage_rarely,
     config_option,
+    lsn_argument,
     reporting_errors,
     verbose_option,
     version_option,
@@ -23,24 +24,12 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _lsn(text: str) -> int:
-    from oni_shared.config.fields import parse_lsn
-
-    try:
-        lsn: int = parse_lsn(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-    if not 0 <= lsn < 2**63:
-        raise click.BadParameter("an LSN lies between 0 and 0x7fffffffffffffff")
-    return lsn
-
-
 @click.command(context_settings=CONTEXT_SETTINGS)
 @config_option
 @click.option(
     "-l",
     "--lsn",
-    type=_lsn,
+    type=lsn_argument,
     metavar="LSN",
     help="Capture from this log position (decimal, or 0x...), whatever the checkpoint says.",
 )

@@ -129,7 +129,7 @@ def produce(
             output = kafka_output(config, source, stop, move_to)
             outputs.callback(output.close)
             if isinstance(output, BufferedOutput):
-                supervisor.buffer = output
+                supervisor.buffer_status = output.status
             output = output if archives is None else FanOut(archives, output)
         assert output is not None
         run(source, output, stop, supervisor.stats)

@@ -6,8 +6,6 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from confluent_kafka import KafkaException
-
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.handover import export_is_needed, may_continue
 from oni_producer.model.position import Position
@@ -23,7 +21,7 @@ from oni_shared.config import Config
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.config.target import DATABASE_MODES
 from oni_shared.errors import ConfigError, OniError
-from oni_shared.kafka.clients import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import reaching
 
 log = logging.getLogger(__name__)
 
@@ -76,18 +74,11 @@ def _positions(config: Config, identity: str) -> list[Position]:
 
 
 def _checkpoint(kafka: KafkaConfig, identity: str) -> Checkpoint | None:
-    try:
+    with reaching(kafka):
         if not _topics_exist(kafka):
             return None
         Topics(kafka, may_create=False)
         stored, _ = read_checkpoints(kafka).state()
-    except KafkaException as exception:
-        error = error_of(exception)
-        raise_if_hopeless(error)
-        raise OniError(
-            f"Kafka at {kafka.brokers} cannot be used: {error.str()}. "
-            "Check the address and security settings in target.kafka."
-        ) from None
     if stored and not may_continue(stored.source, identity):
         raise OniError(
             f"Topic {kafka.topic} carries the changes of {stored.source}, but the source is "

@@ -11,6 +11,10 @@ from oni_shared.schema import Table
 
 VERSION = 1
 HIDDEN_FOLDER = ".oni"
+CSV_COLUMNS = (
+    "txid", "worker_id", "user", "started", "committed", "begin_lsn", "commit_lsn",
+    "lsn", "op", "owner", "table", "status", "sql",
+)  # fmt: skip
 # With no extension, so that a script's search for *.json passes it by.
 _FILE = "schemas"
 

@@ -27,9 +27,30 @@ CONFIG_OPTION: dict[str, Any] = {
 }
 config_option = click.option("-c", "--config", "config_path", **CONFIG_OPTION)
 verbose_option = click.option("-v", "--verbose", is_flag=True, help="Log more.")
+ansi_option = click.option("--ansi", is_flag=True, help="The DDL is for a MODE ANSI database.")
+schema_option = click.option(
+    "--schema",
+    "schemas",
+    metavar="DDL",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file with the tables' Informix DDL. May be repeated.",
+)
 version_option = click.version_option(
     __version__, "-V", "--version", message=f"%(prog)s, version %(version)s, core {CORE_STATE}"
 )
+
+
+def lsn_argument(text: str) -> int:
+    from oni_shared.config.fields import parse_lsn
+
+    try:
+        lsn: int = parse_lsn(text.strip())
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    if not 0 <= lsn < 2**63:
+        raise click.BadParameter("an LSN lies between 0 and 0x7fffffffffffffff")
+    return lsn
 
 
 def collect_garbage_rarely() -> None:

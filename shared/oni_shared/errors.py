@@ -1,5 +1,8 @@
 """The errors that end a command. Each message says where, why and what to do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class OniError(Exception):
     """The stream must stop."""
@@ -17,9 +20,17 @@ class DataError(OniError):
     """A value or a change cannot be carried exactly."""
 
 
+@contextmanager
+def file_errors(what: str, remedy: str, kind: type[OniError] = ConfigError) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{what}: {error.strerror}. {remedy}") from None
+
+
 def check_version(found: object, known: int, subject: str) -> None:
-    """For a stored format. `subject` opens the message, as in "oni.state is a state file"."""
-    if found != known:
+    """Every earlier one is read too. `subject` is such as "oni.state is a state file"."""
+    if found not in range(1, known + 1):
         raise OniError(
             f"{subject} of version {found}, and this release reads version {known}. Upgrade oni."
         )

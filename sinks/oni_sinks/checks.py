@@ -6,7 +6,7 @@ from contextlib import closing
 from confluent_kafka import KafkaException
 
 from oni_shared.errors import OniError
-from oni_shared.kafka.clients import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import out_of_reach
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.reading.probe import Probe
 
@@ -35,11 +35,7 @@ def topic_problem(probe: Probe, may_be_missing: bool = False) -> str | None:
         if probe.partition_count() or may_be_missing:
             return None
     except KafkaException as exception:
-        raise_if_hopeless(error_of(exception))
-        return (
-            f"Cannot reach Kafka at {probe.brokers}: {error_of(exception).str()}. "
-            "Start it, or check target.kafka.brokers."
-        )
+        return out_of_reach(probe.brokers, exception)
     return f"Kafka has no topic {probe.topic}. Start oni-producer, or check target.kafka.topic."
 
 

@@ -8,13 +8,13 @@ from confluent_kafka import KafkaError, KafkaException
 
 from oni_shared.errors import OniError
 from oni_shared.kafka.admin import Admin
-from oni_shared.kafka.clients import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import error_of, reason_of
 from oni_sinks.checks import connection_problem, topic_problem
 from oni_sinks.drivers.base import Target
 from oni_sinks.reading import reset
 from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.reading.probe import Probe
-from oni_sinks.state.checkpoint import Checkpoint, place_of
+from oni_sinks.state.checkpoint import Checkpoint
 
 Goal = datetime | int | None
 """A commit time, a commit LSN, or None for the earliest."""
@@ -31,15 +31,13 @@ def reset_group(target: Target, group: str, goal: Goal, execute: bool) -> Iterat
             if execute and (hosts := Admin(target.config.kafka).members(group)):
                 raise _in_use(group, hosts)
             cut = _cut(probe, goal)
-            yield from _preview(probe, _applied(target, group), cut, goal)
+            yield from _preview(probe, Checkpoint(target, group).places(), cut, goal)
             if execute:
                 probe.set_offsets(cut)
         except KafkaException as exception:
-            error = error_of(exception)
-            raise_if_hopeless(error)
-            if error.code() == KafkaError.UNKNOWN_MEMBER_ID:
+            if error_of(exception).code() == KafkaError.UNKNOWN_MEMBER_ID:
                 raise _in_use(group, ()) from None
-            raise OniError(f"Kafka: {error.str()}. Run the command again.") from None
+            raise OniError(f"Kafka: {reason_of(exception)}. Run the command again.") from None
     if execute:
         yield f"Group {group} is reset. Start its sinks."
     else:
@@ -61,13 +59,6 @@ def _cut(probe: Probe, goal: Goal) -> dict[int, ResumePoint]:
     if isinstance(goal, datetime):
         return reset.cut_before_time(probe, partitions, int(goal.timestamp()))
     return reset.cut_before_lsn(probe, partitions, goal)
-
-
-def _applied(target: Target, group: str) -> dict[int, ResumePoint]:
-    checkpoint = Checkpoint(target, group, ())
-    rows = checkpoint.rows() if checkpoint.ledger.exists() else {}
-    target.close()
-    return {partition: place_of(row) for partition, row in rows.items()}
 
 
 def _preview(

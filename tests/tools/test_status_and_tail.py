@@ -7,11 +7,11 @@ import pytest
 import yaml
 from click.testing import CliRunner
 from confluent_kafka.admin import AdminClient
+from oni_tools.published import read_published
 
 from oni_producer.model.position import Load
 from oni_shared.config import Config
 from oni_tools.cli import main
-from oni_tools.published import read_published
 from oni_tools.topic import status
 from oni_tools.topic.screen import screen
 from tests.support.fixtures import on

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from oni_shared.command import config_option, reporting_errors
+from oni_shared.command import ansi_option, config_option, reporting_errors
 from oni_sinks.dialects import DIALECT_NAMES, dialect_named
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ encoding_option = click.option(
 @dialect_option
 @click.option("--post-load", is_flag=True, help="Print indexes, SERIAL counters and foreign keys.")
 @encoding_option
-@click.option("--ansi", is_flag=True, help="The files are for a MODE ANSI database.")
+@ansi_option
 @config_option
 @click.argument(
     "files",
@@ -66,7 +66,7 @@ def ddl(
       oni ddl --to mysql -c cfg.yml --post-load
     """
     from oni_shared.config import Config, load_config
-    from oni_shared.sql.ddl import Schema
+    from oni_shared.sql.ddl import read_ddl_files
     from oni_tools.ddl import script
     from oni_tools.ddl_sources import from_capture, from_export, from_files, from_server
     from oni_tools.ddl_transforms import transformed
@@ -82,7 +82,7 @@ def ddl(
         unused = (("target",), ("source", "password")) if files else (("target",),)
         config = load_config(config_path, unused) if has_config else Config()
         if files:
-            sources = from_files(files, Schema(ansi=ansi), config.source, encoding)
+            sources = from_files(read_ddl_files(files, encoding, ansi), config.source)
         elif config.source.dbexport is not None:
             sources = from_export(config.source)
         elif config.source.replay is not None:

@@ -13,12 +13,10 @@ from oni_producer.sources import capture_catalog
 from oni_producer.sources.dbexport.export import Export
 from oni_producer.sources.dbexport.tables import selected
 from oni_shared.config.source import SourceConfig
-from oni_shared.errors import OniError
 from oni_shared.informix.connection import Login, connect
 from oni_shared.schema import Table
-from oni_shared.sql.ddl import Schema, read_ddl
+from oni_shared.sql.ddl import Schema
 from oni_shared.sql.ddl_model import SERIALS, ForeignKey, Index, TableDefinition
-from oni_shared.text_files import NAME_THE_ENCODING, decoded
 from oni_shared.types import LARGE_OBJECTS
 from oni_tools.ddl_catalog import read_counters, read_keys
 
@@ -41,21 +39,13 @@ class SourceTable:
     """On the columns that are left out."""
 
 
-def from_files(
-    paths: Sequence[Path], schema: Schema, source: SourceConfig, encoding: str
-) -> list[SourceTable]:
-    for path in paths:
-        read_ddl(decoded(path.read_bytes(), path, encoding, NAME_THE_ENCODING), str(path), schema)
+def from_files(schema: Schema, source: SourceConfig) -> list[SourceTable]:
     for note in schema.notes:
         log.warning("%s", note)
     if schema.passed_over:
         counts = ", ".join(f"{kind} ({count})" for kind, count in schema.passed_over.most_common())
         log.info("Passed over: %s.", counts)
     definitions = [definition for definition in schema.definitions if definition.columns]
-    if not definitions:
-        raise OniError(
-            f"No table is defined in {', '.join(map(str, paths))}. Give dbschema's output."
-        )
     if not source.tables:
         return [_described(_carried(each), each, _left_out(each)) for each in definitions]
     return [_described(*each, []) for each in selected(schema, source, as_streamed=True)]

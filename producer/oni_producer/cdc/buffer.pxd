@@ -15,4 +15,4 @@ cdef class RecordBuffer:
     cpdef append(self, tuple entry)
     cdef _count(self, long long cost)
 
-cdef Py_ssize_t _cost(tuple entry) except -1
+cpdef Py_ssize_t _cost(tuple entry) except -1

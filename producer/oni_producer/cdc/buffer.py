@@ -4,6 +4,8 @@ import marshal
 from collections.abc import Iterator
 from operator import attrgetter
 
+from more_itertools import constrained_batches
+
 from oni_producer.model.spill import Block, Spill
 
 Entry = tuple[int, int, int, bytes]
@@ -66,12 +68,8 @@ class RecordBuffer:
         yield from self._entries
 
     def spill(self) -> None:
-        start = cost = 0
-        for end, entry in enumerate(self._entries, 1):
-            cost += _cost(entry)
-            if cost >= _BLOCK_BYTES or end == len(self._entries):
-                self._blocks.append(self._pool.spill.put(marshal.dumps(self._entries[start:end])))
-                start, cost = end, 0
+        for block in constrained_batches(self._entries, _BLOCK_BYTES, get_len=_cost, strict=False):
+            self._blocks.append(self._pool.spill.put(marshal.dumps(list(block))))
         self._entries = []
         self._count(-self.bytes_in_memory)
 

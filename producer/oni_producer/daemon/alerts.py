@@ -1,17 +1,16 @@
 """Runs `alerting.discard_command`, on a thread of its own so that capture never waits for it."""
 
 import logging
-import math
 import os
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from queue import Full, Queue
 from threading import Thread
 
 from oni_shared.config.model import AlertingConfig
+from oni_shared.log import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -23,16 +22,14 @@ _GOODBYE_SECONDS = 2.0
 class Alerter:
     def __init__(self, config: AlertingConfig) -> None:
         self._config = config
-        self._fired = -math.inf
+        self._firing = Throttle(config.discard_alert_min_sec)
         self._queue: Queue[dict[str, str] | None] = Queue(_MOST_WAITING)
         self._thread = Thread(target=self._work, name="alerts", daemon=True)
         self._thread.start()
 
     def discarded(self, lsn: int, total: int) -> None:
-        config, now = self._config, time.monotonic()
-        if not config.discard_command or now - self._fired < config.discard_alert_min_sec:
+        if not (self._config.discard_command and self._firing.lets_pass()):
             return
-        self._fired = now
         variables = {
             "RIPPER_EVENT": "discard",
             "RIPPER_WORKER_ID": "0",

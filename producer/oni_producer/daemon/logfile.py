@@ -8,7 +8,7 @@ from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 
 from oni_shared.config.model import LoggingConfig
-from oni_shared.errors import ConfigError
+from oni_shared.errors import file_errors
 from oni_shared.log import FORMATTER
 
 _PRIORITIES = {
@@ -24,13 +24,9 @@ class LogFile(RotatingFileHandler):
     def __init__(self, config: LoggingConfig) -> None:
         self._takes_streams = False
         path = config.logfile or os.devnull
-        try:
+        remedy = "Create its folder, or correct logging.logfile."
+        with file_errors(f"The log file {path} cannot be opened", remedy):
             super().__init__(path, encoding="utf-8", errors="backslashreplace")
-        except OSError as error:
-            raise ConfigError(
-                f"The log file {path} cannot be opened: {error.strerror}. "
-                "Create its folder, or correct logging.logfile."
-            ) from None
         self._has_file = config.logfile is not None
         syslog.openlog("oni-producer", syslog.LOG_PID, syslog.LOG_DAEMON)
         self.setFormatter(FORMATTER)

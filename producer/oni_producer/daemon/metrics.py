@@ -20,7 +20,7 @@ class ProducerMetrics:
         self._supervisor = supervisor
 
     def problems(self) -> list[str]:
-        now, buffer = self._read()
+        now, buffer = self._supervisor.stats.snapshot(), self._supervisor.buffer_status()
         found = [f"The {part} is down." for part in sorted(now.failing)]
         if buffer.state in _WITHOUT_KAFKA:
             found.append(f"Kafka is down: {buffer.state}.")
@@ -29,15 +29,10 @@ class ProducerMetrics:
         return found
 
     def collect(self) -> Iterator[Metric]:
-        now, buffer = self._read()
+        now, buffer = self._supervisor.stats.snapshot(), self._supervisor.buffer_status()
         yield from _ripper_families(now)
         yield from _source_families(now)
         yield from _output_families(now, buffer)
-
-    def _read(self) -> tuple[Figures, BufferStatus]:
-        buffer = self._supervisor.buffer
-        status = buffer.status if buffer else BufferStatus(BufferState.ONLINE, 0, 0)
-        return self._supervisor.stats.snapshot(), status
 
 
 def _ripper_families(now: Figures) -> Iterator[Metric]:

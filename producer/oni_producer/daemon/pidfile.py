@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from oni_shared.errors import ConfigError, OniError
+from oni_shared.errors import ConfigError, OniError, file_errors
 
 _MOST_BYTES = 32
 
@@ -13,7 +13,8 @@ _MOST_BYTES = 32
 class PidFile:
     def __init__(self, path: Path) -> None:
         self._path = path
-        try:
+        remedy = "Set logging.pidfile to a plain file in a folder that this user can write to."
+        with file_errors(f"The pid file {path} cannot be written", remedy):
             # The default lies in /tmp, where anyone could have left a link.
             self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
             try:
@@ -21,11 +22,6 @@ class PidFile:
             except BaseException:
                 os.close(self._file)
                 raise
-        except OSError as error:
-            raise ConfigError(
-                f"The pid file {path} cannot be written: {error.strerror}. "
-                "Set logging.pidfile to a plain file in a folder that this user can write to."
-            ) from None
 
     def close(self) -> None:
         with suppress(OSError):

@@ -13,7 +13,7 @@ def report(now: Figures) -> None:
     _line(
         "STATUS",
         worker=0,
-        state="error" if now.error else "running" if now.running else "stopped",
+        state="error" if now.failing else "running" if now.running else "stopped",
         last_committed_lsn=f"{now.commit_lsn:#x}",
         committed=committed,
         transactions=now.transactions,

@@ -3,8 +3,10 @@
 import logging
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+
+from more_itertools import constrained_batches
 
 from oni_producer.load.rows import CHUNK_BYTES, NotNowError, Rows
 from oni_producer.model.events import Change, Transaction
@@ -65,7 +67,7 @@ class Copier:
         """No change may come between its chunks: one after the cut could lack its row."""
         cut, everything = rows.whole(table)
         yield self._begin(rows, table)
-        for chunk in _chunks(everything, most_rows):
+        for chunk in constrained_batches(everything, CHUNK_BYTES, most_rows, _size, strict=False):
             if self._has_stream and rows.wear(self.position) >= _GIVING_WAY_AT_WEAR:
                 raise NotNowError("the logical log is filling, so capture must catch up first")
             yield self._reads(rows, table, chunk, "", 0)
@@ -79,7 +81,7 @@ class Copier:
         return self._made([begin], replace(self.load, token="", rows=0, shape=_shape(table)))
 
     def _reads(
-        self, rows: Rows, table: Table, chunk: list[Image], token: str | None, until: int
+        self, rows: Rows, table: Table, chunk: Sequence[Image], token: str | None, until: int
     ) -> Transaction:
         """With no token, this also ends the table."""
         read = Op.READ
@@ -110,13 +112,5 @@ def _about(estimate: int | None, form: str) -> str:
     return form.format(estimate) if estimate else ""
 
 
-def _chunks(rows: Iterator[Image], most_rows: int) -> Iterator[list[Image]]:
-    chunk, size = [], 0
-    for row in rows:
-        chunk.append(row)
-        size += len(row.text)
-        if len(chunk) >= most_rows or size >= CHUNK_BYTES:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+def _size(row: Image) -> int:
+    return len(row.text)

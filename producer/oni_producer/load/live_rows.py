@@ -9,7 +9,7 @@ from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.log import PAGE, LogicalLog
 from oni_producer.informix.query_text import table_name
-from oni_producer.load.rows import Chunk, NotNowError
+from oni_producer.load.rows import NotNowError
 from oni_producer.load.table_reader import TableReader
 from oni_producer.model.events import Change
 from oni_producer.model.gathering import gathered
@@ -24,20 +24,14 @@ from oni_shared.schema import Table
 log = logging.getLogger(__name__)
 
 
-class LiveRows:
-    """It connects only when it is asked something."""
-
+class LiveRows(TableReader):
     def __init__(self, database: SourceDatabase) -> None:
-        self._database = database
+        super().__init__(database)
         self._config = database.config.source
-        self._reader = TableReader(database)
         self._warned_of: set[str] = set()
 
     def can_resume(self, table: Table) -> bool:
         return bool(table.key)
-
-    def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
-        return self._reader.chunk(table, token, most_rows)
 
     def whole(self, table: Table) -> tuple[int, Iterator[Image]]:
         """The rows are all read first, so that the lock does not wait for Kafka."""
@@ -49,7 +43,7 @@ class LiveRows:
                 table.full_name,
                 self._config.snapshot_lock_seconds,
             )
-        with self._reader.translating(table), self._locked(table) as connection:
+        with self.translating(table), self._locked(table) as connection:
             with closing(select_images(connection, table)) as rows:
                 reads = (Change(Op.READ, table, 0, None, row) for row in rows)
                 held = gathered(reads, Spill(self._config.spill_dir))
@@ -61,35 +55,32 @@ class LiveRows:
     def estimate(self, table: Table) -> int | None:
         """As of the last UPDATE STATISTICS."""
         query = "SELECT nrows FROM informix.systables WHERE tabname = ? AND owner = ?"
-        with self._reader.translating():
-            found = self._reader.connection.query(query, [table.name, table.owner])
+        with self.translating():
+            found = self.connection.query(query, [table.name, table.owner])
         return int(found[0][0] or 0) if found else None
 
     def now(self) -> int:
-        with self._reader.translating():
-            exact = self._exact_end(self._reader.connection)
-            return exact or LogicalLog.read(self._reader.connection).last_page + PAGE
+        with self.translating():
+            exact = self._exact_end(self.connection)
+            return exact or LogicalLog.read(self.connection).last_page + PAGE
 
     def wear(self, position: Position) -> float:
         """Of the place being read. An open transaction that holds the restart is not our doing."""
-        with self._reader.translating():
-            logs = LogicalLog.read(self._reader.connection)
+        with self.translating():
+            logs = LogicalLog.read(self.connection)
         return logs.wear(max(position.restart_lsn, position.commit_lsn))
-
-    def close(self) -> None:
-        self._reader.close()
 
     def _exact_end(self, connection: Connection) -> int | None:
         last_page = LogicalLog.read(connection).last_page
-        with closing(self._database.connect_api()) as api:
-            lsn = self._database.probe(api)
+        with closing(self.database.connect_api()) as api:
+            lsn = self.database.probe(api)
         return lsn if lsn >= last_page - 1 else None
 
     @contextmanager
     def _locked(self, table: Table) -> Iterator[Connection]:
         """The COMMIT proves that the session, and so its lock, has lasted to the end."""
         seconds, is_late = self._config.snapshot_lock_seconds, Event()
-        with closing(self._reader.connect()) as connection:
+        with closing(self.connect()) as connection:
 
             def release() -> None:
                 is_late.set()

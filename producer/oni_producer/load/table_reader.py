@@ -6,33 +6,32 @@ from typing import Any
 
 import orjson
 
+from oni_producer.informix.committed import CommittedReader
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.query_text import comparison
 from oni_producer.load.rows import CHUNK_BYTES, Chunk, NotNowError
 from oni_producer.model.source import OutputInterruptedError
-from oni_producer.stages.large_objects import ISOLATION, LOCKED, LargeObjects
+from oni_producer.stages.large_objects import LOCKED, LargeObjects
 from oni_shared.core.image import AnyRow, Image, image_of
 from oni_shared.core.sqltext import identifier
 from oni_shared.errors import DataError
-from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
+from oni_shared.informix.connection import ConnectionLostError, InformixError
 from oni_shared.schema import Table
 from oni_shared.types import LARGE_OBJECTS, Kind
 
 _LOCK_SECONDS = 1
-_SCAN_ROWS = 5000
 _ROWS_WITH_LARGE_OBJECTS = 200
 _TERMS_IN_A_QUERY = 100
 # No such table, no such column, and altered since the statement was prepared.
 _ALTERED = {-206, -217, -710}
 
 
-class TableReader:
+class TableReader(CommittedReader):
     """A locked row or a lost connection raises NotNowError, and the call may be repeated."""
 
     def __init__(self, database: SourceDatabase) -> None:
-        self._database = database
-        self._connection: Connection | None = None
+        super().__init__(database, _LOCK_SECONDS)
         self._large_objects = LargeObjects(database, _LOCK_SECONDS)
 
     def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
@@ -62,17 +61,6 @@ class TableReader:
                     size += len(whole.text)
         return Chunk(rows, following)
 
-    def scan(self, table: Table) -> Iterator[Image]:
-        """Every row. Other calls may come between them."""
-        if not table.key:
-            with self.translating(table), closing(self.connect()) as connection:
-                yield from select_images(connection, table)
-            return
-        token: str | None = ""
-        while token is not None:
-            rows, token = self.chunk(table, token, _SCAN_ROWS)
-            yield from rows
-
     def by_keys(self, table: Table, keys: Iterable[AnyRow]) -> list[Image]:
         """The rows with these keys, in any order. A table without a key matches whole rows."""
         names = table.key or tuple(table.types)
@@ -89,23 +77,8 @@ class TableReader:
             return [whole for row in rows if (whole := self._completed(table, row))]
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection is not None:
-            connection.close()
+        super().close()
         self._large_objects.close()
-
-    @property
-    def connection(self) -> Connection:
-        if self._connection is None:
-            self._connection = self.connect()
-        return self._connection
-
-    def connect(self) -> Connection:
-        """Another connection that reads only committed rows, for the caller to close."""
-        connection = self._database.connect()
-        connection.execute(ISOLATION)
-        connection.execute(f"SET LOCK MODE TO WAIT {_LOCK_SECONDS}")
-        return connection
 
     @contextmanager
     def translating(self, table: Table | None = None) -> Iterator[None]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.shapes import Lineage, Shape
-from oni_shared.errors import ConfigError, OniError
+from oni_shared.errors import OniError, file_errors
 from oni_shared.schema_change import Rename
 from oni_shared.sql.ddl import Schema, read_ddl
 from oni_shared.sql.ddl_model import AddColumn, ColumnChange, ColumnDefinition, TableDefinition
@@ -81,13 +81,9 @@ class SchemaArchive:
 
     def _files(self) -> dict[str, list[Path]]:
         """For each table, the latest version that has begun, then the file with no time."""
-        try:
+        what = f"source.schema_archive_dir: {self._folder} cannot be read"
+        with file_errors(what, "Create the folder, or remove the key."):
             paths = sorted(self._folder.iterdir()) if self._folder else []
-        except OSError as error:
-            raise ConfigError(
-                f"source.schema_archive_dir: {self._folder} cannot be read: {error.strerror}. "
-                "Create the folder, or remove the key."
-            ) from None
         now = f"{datetime.now(UTC):%Y%m%dt%H%M%Sz}"
         named = [(found, p) for p in paths if (found := _FILE.fullmatch(p.name.lower()))]
         named.sort(key=lambda each: each[0][2] or "")
@@ -98,11 +94,8 @@ class SchemaArchive:
         return files
 
     def _read(self, path: Path) -> Schema:
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise OniError(f"{path} cannot be read: {error.strerror}.") from None
-        text = as_text(BytesIO(content)).read()
+        with file_errors(f"{path} cannot be read", "Correct its permissions.", OniError):
+            text = as_text(BytesIO(path.read_bytes())).read()
         # Only names are taken from the file, so its strings and comments may be in any code set.
         with suppress(SqlError):
             for token in tokenize(text):

@@ -17,14 +17,13 @@ from oni_producer.informix.images import select_images
 from oni_producer.informix.log import PAGE, LogicalLog
 from oni_producer.informix.session import CdcApi
 from oni_producer.informix.watch import fingerprints, writes
-from oni_producer.load.requests import SNAPSHOT
 from oni_producer.model.catalog import CatalogTable
+from oni_producer.model.control import ACQUIRE, RELEASE, SNAPSHOT, Control
 from oni_producer.model.events import Batch, Change, Flush, Transaction
 from oni_producer.model.position import CatalogNotes, Position
 from oni_producer.model.selection import is_selected
 from oni_producer.model.shapes import read_shape, shape_text
 from oni_producer.schema_changes.archive import SchemaArchive
-from oni_producer.schema_changes.control import ACQUIRE, RELEASE, Control
 from oni_producer.schema_changes.differ import Difference
 from oni_shared.core.image import Row
 from oni_shared.failpoints import failpoint
@@ -68,8 +67,8 @@ class SchemaTracker:
         if time.monotonic() < self._next_look or position.notes is None:
             return False
         self._next_look = time.monotonic() + _LOOK_SECONDS
-        if not self._is_loadable:
-            self._control.ignore(SNAPSHOT, "archives hold no loads. Add kafka to target.mode")
+        for path in () if self._is_loadable else self._control.files(SNAPSHOT):
+            self._control.ignore(path, "archives hold no loads. Add kafka to target.mode")
         captured = position.notes.tables
         asked = set(self._releases().values())
         self._draining = {name: each for name, each in self._draining.items() if name in asked}
@@ -101,8 +100,11 @@ class SchemaTracker:
         return self.position.notes
 
     def _releases(self) -> dict[Path, str]:
-        names = (table.full_name for table in self._database.catalog)
-        return self._control.find(RELEASE, self._control.files(RELEASE), names)
+        return self._named(self._control.files(RELEASE), self._database.catalog)
+
+    def _named(self, files: list[Path], tables: list[CatalogTable]) -> dict[Path, str]:
+        names = [table.full_name for table in tables] if files else []
+        return {path: name for path in files for name in self._control.tables_of(path, names)}
 
     def _has_acquires(self, releasing: set[str]) -> bool:
         """One that comes while a table is still being released waits for that."""
@@ -166,7 +168,7 @@ class SchemaTracker:
         # In this order, the catalog shows whatever was done before a file was made.
         files = [] if releasing else self._control.files(ACQUIRE)
         live = [t for t in read_catalog(connection) if is_selected(t, self._source.tables)]
-        asked = self._control.find(ACQUIRE, files, (t.full_name for t in live))
+        asked = self._named(files, live)
         self._unknown = set(files) - asked.keys()
         names = set(asked.values()) - notes.tables.keys()
         database.refresh(live, taking=names, leaving=notes.released.keys() - names)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from oni_producer.cdc.assembly import Assembler
@@ -17,7 +17,7 @@ from oni_producer.sources.capture_catalog import read_catalog
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config.source import SourceConfig
 from oni_shared.core.framing import StreamError
-from oni_shared.errors import ConfigError, DataError
+from oni_shared.errors import ConfigError, DataError, file_errors
 from oni_shared.locales import codec_for
 from oni_shared.schema import Table
 
@@ -39,8 +39,9 @@ class CaptureSource(Source):
         self._assembler: Assembler | None = None
         self._config = config
         self._stream_path = folder / "stream.cdc"
-        with _reading(folder):
+        with _reading(folder / "catalog.json"):
             self._catalog = read_catalog(folder / "catalog.json")
+        with _reading(self._stream_path):
             self._stream_path.open("rb").close()
         self.database = self._catalog.database
         if config.database and config.database.lower() != self.database.lower():
@@ -110,12 +111,6 @@ class CaptureSource(Source):
             )
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ConfigError(
-            f"{error.filename or path} cannot be read: {error.strerror}. "
-            "Set source.replay to a folder that holds stream.cdc and catalog.json."
-        ) from None
+def _reading(path: Path) -> AbstractContextManager[None]:
+    remedy = "Set source.replay to a folder that holds stream.cdc and catalog.json."
+    return file_errors(f"{path} cannot be read", remedy)

@@ -151,7 +151,7 @@ class SessionReader:
     def _warn_of_wear(self, logs: LogicalLog) -> None:
         lsn = self.position.restart_lsn
         lag_bytes = logs.bytes_after(max(lsn, self.position.commit_lsn))
-        self._stats.set_log(logs.last_page, logs.wear(lsn), lag_bytes)
+        self._stats.update(log_head=logs.last_page, log_wear=logs.wear(lsn), lag_bytes=lag_bytes)
         if logs.wear(lsn) >= NEARLY_OVERWRITTEN and self._warning.lets_pass():
             log.warning(
                 "The logical log is close to overwriting the capture position, LSN %#x: that is in "

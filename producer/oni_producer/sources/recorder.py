@@ -2,15 +2,14 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import orjson
 
 from oni_producer.sources.capture_catalog import VERSION, CaptureCatalog, read_catalog
 from oni_shared.core.framing import Framer, StreamError
-from oni_shared.errors import ConfigError, OniError
+from oni_shared.errors import ConfigError, OniError, file_errors
 
 log = logging.getLogger(__name__)
 
@@ -70,12 +69,6 @@ class Recorder:
     def _unusable(self, cause: str) -> ConfigError:
         return ConfigError(f"--record cannot add to {self._folder}: {cause}. Name a new folder.")
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise OniError(
-                f"--record cannot write to {self._folder}: {error.strerror}. "
-                "Name a writable folder with room, or run without --record."
-            ) from None
+    def _writing(self) -> AbstractContextManager[None]:
+        remedy = "Name a writable folder with room, or run without --record."
+        return file_errors(f"--record cannot write to {self._folder}", remedy, OniError)

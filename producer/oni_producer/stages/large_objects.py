@@ -11,6 +11,7 @@ from base64 import b64encode
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from oni_producer.informix.committed import CommittedReader
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.query_text import comparison, table_name
@@ -30,9 +31,6 @@ from oni_shared.types import LARGE_OBJECTS, Family
 
 log = logging.getLogger(__name__)
 
-# LAST COMMITTED could give the value from before the change, and USELASTCOMMITTED can impose it
-# on COMMITTED READ. It has no say over this level, which locks only the row being read.
-ISOLATION = "SET ISOLATION TO CURSOR STABILITY"
 # ISAM codes: record locked, table locked, deadlock, key locked, lock time-out.
 LOCKED = {107, 113, 143, 144, 154}
 _LVARCHAR_BYTES = 32739
@@ -43,11 +41,9 @@ class _RowGoneError(Exception):
     """A later change has deleted the row, moved its key, or changed what `when` tests."""
 
 
-class LargeObjects:
+class LargeObjects(CommittedReader):
     def __init__(self, database: SourceDatabase, lock_seconds: int = 5) -> None:
-        self._database = database
-        self._lock_seconds = lock_seconds
-        self._connection: Connection | None = None
+        super().__init__(database, lock_seconds)
         self._session = database.sessions
         self._limit = database.config.source.max_row_bytes
         self._transforms = Transforms(database.config.source.tables)
@@ -67,13 +63,8 @@ class LargeObjects:
         whole = row | self._values(Change(Op.READ, table, lsn, None, row), as_row(row), columns)
         return image_of({name: whole[name] for name in table.types if name in whole})
 
-    def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection is not None:
-            connection.close()
-
     def _columns(self) -> dict[str, dict[str, str]]:
-        database = self._database
+        database = self.database
         if database.sessions != self._session:
             # The server may have been away.
             self._session = database.sessions
@@ -97,7 +88,7 @@ class LargeObjects:
         tested = self._transforms.of(change.table).tested_for(columns)
         for name, type_ in columns.items():
             try:
-                reader = _RowReader(self._connected(), change.table, row, tested)
+                reader = _RowReader(self.connection, change.table, row, tested)
                 content = reader.read(name, type_, room)
                 reader.confirm_tested_text()
                 room -= len(content or b"")
@@ -126,14 +117,7 @@ class LargeObjects:
             return None
         if family is Family.BINARY:
             return b64encode(content).decode()
-        return content.decode(self._connected().encoding)
-
-    def _connected(self) -> Connection:
-        if self._connection is None:
-            self._connection = self._database.connect()
-            self._connection.execute(ISOLATION)
-            self._connection.execute(f"SET LOCK MODE TO WAIT {self._lock_seconds}")
-        return self._connection
+        return content.decode(self.connection.encoding)
 
     def _failure(self, error: Exception, where: str, column: str) -> Exception:
         if isinstance(error, ConnectionLostError):

@@ -8,6 +8,7 @@ from enum import StrEnum
 from itertools import chain
 from operator import itemgetter
 from threading import Lock
+from typing import Any
 
 from oni_producer.model.events import Batch, Completeness, Progress, Transaction
 from oni_producer.model.position import Position
@@ -37,10 +38,6 @@ class Figures:
     """The parts that are down: `source`, `output`, or `capture` after an error that ended it."""
     reached: frozenset[str] = frozenset()
     """The parts that have been up in this run."""
-
-    @property
-    def error(self) -> bool:
-        return bool(self.failing)
 
 
 class BufferState(StrEnum):
@@ -103,13 +100,9 @@ class Stats:
             now.tables_to_load = len(position.load.tables) if position.load else 0
             now.commit_time = commit_time or now.commit_time
 
-    def set_log(self, head: int, wear: float, lag_bytes: int) -> None:
+    def update(self, **figures: Any) -> None:
         with self._lock:
-            self._now.log_head, self._now.log_wear, self._now.lag_bytes = head, wear, lag_bytes
-
-    def set_running(self, running: bool) -> None:
-        with self._lock:
-            self._now.running = running
+            self._now = replace(self._now, **figures)
 
     def failed(self, part: str, *, will_retry: bool = True) -> None:
         with self._lock:

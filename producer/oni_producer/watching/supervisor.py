@@ -3,15 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from oni_producer.watching.stats import BufferStatus, Stats
+from oni_producer.watching.stats import BufferState, BufferStatus, Stats
 from oni_shared.config.model import ThreadingConfig
-
-
-class _Buffer(Protocol):
-    @property
-    def status(self) -> BufferStatus: ...
 
 
 @dataclass
@@ -24,19 +18,19 @@ class Supervisor:
     on_discard: Callable[[int, int], None] = lambda lsn, total: None
     threading: ThreadingConfig | None = None
     """Set it, and a live source opens a new session if that would read differently."""
-    buffer: _Buffer | None = None
-    """It hides an outage of Kafka from `stats`."""
+    buffer_status: Callable[[], BufferStatus] = lambda: BufferStatus(BufferState.ONLINE, 0, 0)
+    """The buffer hides an outage of Kafka from `stats`."""
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        self.stats.set_running(True)
+        self.stats.update(running=True)
         try:
             yield
         except Exception:
             self.stats.failed("capture", will_retry=False)
             raise
         finally:
-            self.stats.set_running(False)
+            self.stats.update(running=False)
 
     def source_started(self) -> None:
         self.stats.recovered("source")

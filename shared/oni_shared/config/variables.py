@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from oni_shared.errors import ConfigError
+from oni_shared.errors import ConfigError, file_errors
 from oni_shared.text_files import decoded
 
 REFERENCE = re.compile(r"\$(?P<escape>\$?)\{(?P<body>[^}]*)(?P<end>\}?)")
@@ -39,13 +39,9 @@ def value_of(reference: re.Match[str]) -> str:
 
 
 def _content(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise NotHereError(
-            f"cannot read {path}: {error.strerror}. Name a file that holds the value alone."
-        ) from None
+    remedy = "Name a file that holds the value alone."
+    with file_errors(f"cannot read {path}", remedy, NotHereError), path.open("rb") as file:
+        content = file.read(_MAX_FILE_BYTES + 1)
     if len(content) > _MAX_FILE_BYTES:
-        raise ConfigError(f"{path} is over 1 MB. Name a file that holds the value alone.")
+        raise ConfigError(f"{path} is over 1 MB. {remedy}")
     return decoded(content, path, "utf-8", "Save it as UTF-8", ConfigError).rstrip("\r\n")

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 cimport cython
 
-cdef Py_ssize_t _PREFIX_BYTES, _PACKET_SCHEME
+cdef Py_ssize_t _PREFIX_BYTES
 
 @cython.locals(number=int64_t)
 cdef int64_t unsigned_at(bytes data, Py_ssize_t start, Py_ssize_t width) except -1

@@ -16,7 +16,7 @@ MAX_RECORD_BYTES = 8 * 2**20
 """Above any row, and above the TABSCHEMA of the widest table."""
 
 _PREFIX_BYTES = 16
-_PACKET_SCHEME = 66
+PACKET_SCHEME = 66
 _HEADER_BYTES = {
     BEGINTX: 40,
     COMMTX: 36,
@@ -28,7 +28,7 @@ _HEADER_BYTES = {
     ERROR: 24,
 }
 TIMEOUT_BYTES = _HEADER_BYTES[TIMEOUT]
-TIMEOUT_PREFIX = pack(">IIII", TIMEOUT_BYTES, 0, _PACKET_SCHEME, TIMEOUT)
+TIMEOUT_PREFIX = pack(">IIII", TIMEOUT_BYTES, 0, PACKET_SCHEME, TIMEOUT)
 
 
 class StreamError(DataError):
@@ -73,9 +73,9 @@ class Framer:
             return None
         header, payload = unsigned_at(data, start, 4), unsigned_at(data, start + 4, 4)
         self.kind = kind = unsigned_at(data, start + 12, 4)
-        if unsigned_at(data, start + 8, 4) != _PACKET_SCHEME:
+        if unsigned_at(data, start + 8, 4) != PACKET_SCHEME:
             raise StreamError(
-                f"no CDC record starts here (the packet scheme is not {_PACKET_SCHEME})"
+                f"no CDC record starts here (the packet scheme is not {PACKET_SCHEME})"
             )
         if INSERT <= kind <= UPDAFT:
             possible = header >= ROW_HEADER_BYTES and header % 4 == 0

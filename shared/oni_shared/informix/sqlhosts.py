@@ -6,7 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from oni_shared.errors import ConfigError
+from oni_shared.errors import ConfigError, file_errors
 from oni_shared.text_files import as_text
 
 _TCP = ("soctcp", "tlitcp", "socssl")
@@ -56,11 +56,9 @@ def _path(name: str, instead: str) -> Path:
 
 
 def _read(path: Path, instead: str) -> list[_Line]:
-    try:
+    with file_errors(f"Cannot read {path}", instead):
         # Only comments hold anything but ASCII.
         text = as_text(BytesIO(path.read_bytes())).read()
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}. {instead}") from None
     lines = []
     for number, line in enumerate(text.splitlines(), 1):
         if fields := line.partition("#")[0].split():

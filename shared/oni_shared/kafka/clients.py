@@ -1,7 +1,8 @@
 """Settings for librdkafka clients, and what their errors mean."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -109,6 +110,28 @@ def check_login(kafka: KafkaConfig, group: str | None = None) -> None:
 def error_of(exception: KafkaException) -> KafkaError:
     error: KafkaError = exception.args[0]
     return error
+
+
+def reason_of(exception: KafkaException) -> str:
+    """Of a failure that a retry may cure. It raises any other."""
+    raise_if_hopeless(error_of(exception))
+    return error_of(exception).str().rstrip(".")
+
+
+def out_of_reach(brokers: str, exception: KafkaException) -> str:
+    return (
+        f"Cannot reach Kafka at {brokers}: {reason_of(exception)}. "
+        "Start it, or check target.kafka.brokers and the security settings."
+    )
+
+
+@contextmanager
+def reaching(kafka: KafkaConfig) -> Iterator[None]:
+    """For a command that does not wait for Kafka."""
+    try:
+        yield
+    except KafkaException as exception:
+        raise OniError(out_of_reach(kafka.brokers, exception)) from None
 
 
 def raise_if_hopeless(error: KafkaError) -> None:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 from oni_shared.errors import OniError
-from oni_shared.schema_change import Rename
 from oni_shared.sql.ddl_clauses import Clauses
 from oni_shared.sql.ddl_model import (
     Alteration,
@@ -19,8 +19,9 @@ from oni_shared.sql.ddl_model import (
 )
 from oni_shared.sql.ddl_schema import DefinitionError, Schema
 from oni_shared.sql.tokens import Cursor, SqlError, Token, TokenKind, split_statements, tokenize
+from oni_shared.text_files import NAME_THE_ENCODING, decoded
 
-__all__ = ["Schema", "read_ddl"]
+__all__ = ["Schema", "read_ddl", "read_ddl_files"]
 
 # The utilities print these lines, which are not SQL, among the statements.
 _BANNERS = (
@@ -79,6 +80,16 @@ def read_ddl(text: str, source_name: str, schema: Schema | None = None) -> Schem
     return schema
 
 
+def read_ddl_files(paths: Sequence[Path], encoding: str, ansi: bool) -> Schema:
+    schema = Schema(ansi=ansi)
+    for path in paths:
+        read_ddl(decoded(path.read_bytes(), path, encoding, NAME_THE_ENCODING), str(path), schema)
+    if paths and not any(table.columns for table in schema.definitions):
+        names = ", ".join(map(str, paths))
+        raise OniError(f"No table is defined in {names}. Give dbschema's output.")
+    return schema
+
+
 def _pairs(tokens: Sequence[Token]) -> list[tuple[str, str]]:
     return list(pairwise(token.text.lower() for token in tokens))
 
@@ -130,7 +141,7 @@ class _Reader:
             clauses.alterations()
             self._alter(reference, clauses.changes)
         elif cursor.accept("rename", "column"):
-            self._rename_column(clauses)
+            self._alter(clauses.renaming(), clauses.changes)
         elif cursor.accept("rename", "table"):
             reference = clauses.reference()
             cursor.expect("to")
@@ -237,15 +248,6 @@ class _Reader:
             self._note("special index", f"{name} is disabled, or is no B-tree on plain columns")
         elif table:
             self._schema.apply(table, index)
-
-    def _rename_column(self, clauses: Clauses) -> None:
-        cursor = clauses.cursor
-        has_owner = cursor.peek(3).text == "."
-        reference = clauses.reference() if has_owner else Reference(None, cursor.name())
-        cursor.expect(".")
-        name = cursor.name()
-        cursor.expect("to")
-        self._alter(reference, [Rename(name, cursor.name())])
 
     def _alter(self, reference: Reference, changes: list[Change]) -> None:
         if changes:

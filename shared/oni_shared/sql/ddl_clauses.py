@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from oni_shared.schema import Key
-from oni_shared.schema_change import Drop
+from oni_shared.schema_change import Drop, Rename
 from oni_shared.sql.ddl_model import (
     SERIALS,
     AddColumn,
@@ -20,6 +20,7 @@ from oni_shared.sql.ddl_model import (
     ModifyColumn,
     Reference,
 )
+from oni_shared.sql.literals import qualifier_text
 from oni_shared.sql.statements import listed
 from oni_shared.sql.tokens import Cursor, TokenKind, spell
 from oni_shared.types import NUMBERS, Kind, Unit
@@ -76,6 +77,16 @@ class Clauses:
             else:
                 raise cursor.expected("ADD, DROP or MODIFY")
             cursor.accept(",")
+
+    def renaming(self) -> Reference:
+        """All that follows RENAME COLUMN. Returns the table."""
+        cursor = self.cursor
+        table = self.reference() if cursor.peek(3).text == "." else Reference(None, cursor.name())
+        cursor.expect(".")
+        name = cursor.name()
+        cursor.expect("to")
+        self.changes.append(Rename(name, cursor.name()))
+        return table
 
     def index(self, name: str, unique: bool) -> Index | None:
         """What follows ON and the table. None unless it is an enabled B-tree on plain columns."""
@@ -201,7 +212,7 @@ class Clauses:
         if cursor.accept("precision") or cursor.accept("varying"):
             text += f" {cursor.peek(-1).name}"
         if text in ("datetime", "interval"):
-            text += f" {self._qualifier()}"
+            text += f" {qualifier_text(cursor)}"
         inside = spell(cursor.group()).lower() if cursor.at("(") else ""
         column = ColumnDefinition(name, f"{text}({inside})" if inside else text)
         if (serial := ColumnDefinition(name, text)).type and serial.type.kind in SERIALS:
@@ -212,17 +223,6 @@ class Clauses:
         if self._ansi and type_ and type_.kind is Kind.DECIMAL and type_.scale is None:
             return replace(column, type_text=f"decimal({type_.precision},0)")
         return column
-
-    def _qualifier(self) -> str:
-        first = self._unit()
-        self.cursor.expect("to")
-        return f"{first} to {self._unit()}"
-
-    def _unit(self) -> str:
-        if self.cursor.peek().text.lower() not in _UNITS:
-            raise self.cursor.expected("a field from YEAR to FRACTION")
-        unit = self.cursor.name()
-        return f"{unit}({spell(self.cursor.group())})" if self.cursor.at("(") else unit
 
     def _default(self, column: ColumnDefinition) -> Default | None:
         cursor = self.cursor
@@ -238,7 +238,7 @@ class Clauses:
             return Default("number", self._number())
         word = cursor.name()
         inside = spell(cursor.group()) if cursor.at("(") else None
-        qualifier = f" {self._qualifier()}" if cursor.peek().text.lower() in _UNITS else ""
+        qualifier = f" {qualifier_text(cursor)}" if cursor.peek().text.lower() in _UNITS else ""
         if word in ("datetime", "interval") and inside:
             return Default("temporal", inside)
         return Default("function", word + qualifier if inside is None else f"{word}({inside})")

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from oni_shared.sql.tokens import Cursor, SqlError, Token, TokenKind, spell
-from oni_shared.types import ColumnType, parse_type
+from oni_shared.types import ColumnType, Unit, parse_type
 
 _TRUNCATED = re.compile(r"/\*\s*truncated\s*\*/", re.IGNORECASE)
 _STRINGS = (TokenKind.STRING, TokenKind.QUOTED)
@@ -69,18 +69,22 @@ def read_literal(cursor: Cursor) -> Literal | None:
 
 def read_qualifier(cursor: Cursor, kind: str) -> ColumnType:
     """Reads `DAY(3) TO SECOND` and the like. The kind is `datetime` or `interval`."""
-    line, start = cursor.peek().line, cursor.position
-    for is_first in (True, False):
-        cursor.take(TokenKind.WORD, what="a field, such as DAY")
-        if cursor.at("("):
-            cursor.group()
-        if is_first:
-            cursor.expect("to")
-    qualifier = " ".join(token.text for token in cursor.tokens[start : cursor.position])
+    line, qualifier = cursor.peek().line, qualifier_text(cursor)
     try:
         return parse_type(f"{kind} {qualifier}")
     except ValueError:
         raise SqlError(line, f"no {kind.upper()} runs from {qualifier}") from None
+
+
+def qualifier_text(cursor: Cursor) -> str:
+    def unit() -> str:
+        if cursor.peek().text.upper() not in Unit.__members__:
+            raise cursor.expected("a field from YEAR to FRACTION")
+        return cursor.name() + (f"({spell(cursor.group())})" if cursor.at("(") else "")
+
+    first = unit()
+    cursor.expect("to")
+    return f"{first} to {unit()}"
 
 
 def _temporal(cursor: Cursor) -> Literal:

@@ -14,7 +14,7 @@ from confluent_kafka import KafkaException
 
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
-from oni_shared.kafka.clients import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import reason_of
 from oni_shared.log import Throttle
 from oni_sinks.applying.session import Session
 from oni_sinks.applying.sharing import PartedTablesError, parted_tables
@@ -28,7 +28,7 @@ from oni_sinks.reading.batches import Assignment, Batch, Event, ReadRequest
 from oni_sinks.reading.merge import Entry
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.reader import Reader
-from oni_sinks.state.checkpoint import Checkpoint, FencedError, place_of
+from oni_sinks.state.checkpoint import Checkpoint, FencedError
 from oni_sinks.writing.refusals import Condemned
 
 log = logging.getLogger(__name__)
@@ -150,9 +150,8 @@ class Applier:
 
     def _review_settings(self, tables: Tables) -> None:
         self._review_due = inf
-        self._target.begin()
-        tables.report_unmatched()
-        self._target.commit()
+        with self._target.transaction():
+            tables.report_unmatched()
 
     def _note_setback(self, error: Exception) -> None:
         """One failure is no news. It is when the same work fails again."""
@@ -169,19 +168,17 @@ class Applier:
     def _regroup(self, firsts: list[Entry]) -> None:
         """Registers tables whose foreign keys cross partitions, and has the group look again."""
         self._target.rollback()
-        self._target.begin()
-        tables = Tables(self._target, self._group)
-        for entry in firsts:
-            tables.replica(entry)
-        self._target.commit()
+        with self._target.transaction():
+            tables = Tables(self._target, self._group)
+            for entry in firsts:
+                tables.replica(entry)
         self._rejoin()
 
     def _look_for_work(self, tables: Tables) -> None:
         """A process that stands by gets its partitions back once no foreign key needs them."""
-        self._target.begin()
-        tables.forget_foreign_keys()
-        is_needed = parted_tables(tables) is None
-        self._target.commit()
+        with self._target.transaction():
+            tables.forget_foreign_keys()
+            is_needed = parted_tables(tables) is None
         if is_needed:
             self._rejoin()
 
@@ -207,9 +204,8 @@ class Applier:
             return False
         if monotonic() - self._last_contact < pause:
             return False
-        self._target.begin()
-        self._claim.check()
-        self._target.commit()
+        with self._target.transaction():
+            self._claim.check()
         return True
 
     def _resume(self) -> None:
@@ -221,31 +217,27 @@ class Applier:
                 self._recover(error)
 
     def _find_start(self, partitions: int) -> Start:
-        target, checkpoint = self._target, Checkpoint(self._target, self._group)
-        target.begin()
-        rows = checkpoint.rows() if checkpoint.ledger.exists() else {}
-        target.commit()
-        stored = {partition: place_of(row) for partition, row in rows.items()}
-        return find_start(self._probe, stored, partitions, target.config.sink.wait_for_load)
+        with self._target.transaction():
+            stored = Checkpoint(self._target, self._group).places()
+        return find_start(self._probe, stored, partitions, self._target.config.sink.wait_for_load)
 
     def _start_reading(self) -> None:
         target, assignment = self._target, self._assignment
         partitions = self._probe.partition_count()
         self._connect()
         start = self._find_start(partitions) if self._claim is None else Start({})
-        target.begin()
-        if (checkpoint := self._claim) is None:
-            checkpoint = Checkpoint(target, self._group, self._share(partitions))
-            checkpoint.ledger.ensure()
-            move_to(start, checkpoint)
-            checkpoint.claim()
-        else:
-            checkpoint.reclaim()
-        # Only now can no earlier owner still be adding tables and dead letters.
-        tables = Tables(target, self._group)
-        session = Session(target, checkpoint, tables, self._reader, self._condemned)
-        stored = checkpoint.load()
-        target.commit()
+        with target.transaction():
+            if (checkpoint := self._claim) is None:
+                checkpoint = Checkpoint(target, self._group, self._share(partitions))
+                checkpoint.ledger.ensure()
+                move_to(start, checkpoint)
+                checkpoint.claim()
+            else:
+                checkpoint.reclaim()
+            # Only now can no earlier owner still be adding tables and dead letters.
+            tables = Tables(target, self._group)
+            session = Session(target, checkpoint, tables, self._reader, self._condemned)
+            stored = checkpoint.load()
         places = readable(self._probe, stored)
         if self._claim is None:
             failpoint("sink.claimed")
@@ -267,8 +259,7 @@ class Applier:
             self._rejoin()
             return
         if isinstance(error, KafkaException):
-            raise_if_hopeless(error_of(error))
-            self._warn(f"Kafka: {error_of(error).str()}")
+            self._warn(f"Kafka: {reason_of(error)}")
         elif error.fault is Fault.OFFLINE:
             self._health.target_is_offline(str(error))
         elif error.fault is Fault.TRANSIENT:

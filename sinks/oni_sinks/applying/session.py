@@ -67,10 +67,8 @@ class Session:
         """Call between transactions. An operator may have removed some from the target."""
         if not self.letters.count:
             return 0
-        self._target.begin()
-        count = self.letters.store.ledger.count()
-        self._target.commit()
-        return count
+        with self._target.transaction():
+            return self.letters.store.ledger.count()
 
     def take(self, segments: Sequence[Segment]) -> None:
         """Commits what is whole, and leaves the rest in an open transaction."""
@@ -110,9 +108,8 @@ class Session:
             self._apply(segments[:whole])
             self._commit(segments[whole - 1])
         if gap is not None:
-            self._target.begin()
-            self._checkpoint.stop_at_gap(gap.seq)
-            self._target.commit()
+            with self._target.transaction():
+                self._checkpoint.stop_at_gap(gap.seq)
             raise OniError(
                 f"The producer was moved forward, and left out changes: {gap.detail} "
                 f"(transaction {gap.seq}). The target is complete up to there. To go on, run: "

@@ -22,13 +22,12 @@ def accept_change(by_hand: bool) -> None:
         from oni_sinks.schema_changes.history import History, State
 
         target.connect()
-        target.begin()
-        changes = History(target, group).decide(State.BY_HAND if by_hand else State.ACCEPTED)
-        if not changes:
-            raise OniError(
-                f"No sink of group {group} has stopped at a schema change. Nothing was changed."
-            )
-        target.commit()
+        with target.transaction():
+            changes = History(target, group).decide(State.BY_HAND if by_hand else State.ACCEPTED)
+            if not changes:
+                raise OniError(
+                    f"No sink of group {group} has stopped at a schema change. Nothing was changed."
+                )
         for ddl in changes:
             click.echo(f"Accepted transaction {ddl.seq}: {described(ddl)}.")
         click.echo("Start the sinks again.")

@@ -21,9 +21,10 @@ def accept_gap() -> None:
         from oni_sinks.state.checkpoint import Checkpoint
 
         target.connect()
-        target.begin()
-        seq = Checkpoint(target, group).accept_gap()
-        if seq is None:
-            raise OniError(f"No sink of group {group} has stopped at a gap. Nothing was changed.")
-        target.commit()
+        with target.transaction():
+            seq = Checkpoint(target, group).accept_gap()
+            if seq is None:
+                raise OniError(
+                    f"No sink of group {group} has stopped at a gap. Nothing was changed."
+                )
         click.echo(f"Accepted the gap at transaction {seq}. Start the sinks again.")

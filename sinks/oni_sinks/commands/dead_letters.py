@@ -28,13 +28,12 @@ def _letters(
         from oni_sinks.dead_letters.store import LetterStore
 
         target.connect()
-        target.begin()
-        letters = LetterStore(target, group)
-        found: _Transactions = {}
-        for row in letters.listed():
-            if not numbers or row["seq"] in numbers:
-                found.setdefault((row["stream_id"], row["seq"]), []).append(row)
-        target.commit()
+        with target.transaction():
+            letters = LetterStore(target, group)
+            found: _Transactions = {}
+            for row in letters.listed():
+                if not numbers or row["seq"] in numbers:
+                    found.setdefault((row["stream_id"], row["seq"]), []).append(row)
         if missing := sorted(set(numbers) - {seq for _, seq in found}):
             raise OniError(
                 f"Group {group} has no dead letter of transaction {missing[0]}. "
@@ -153,7 +152,6 @@ def drop(numbers: tuple[int, ...], every: bool) -> None:
         from oni_sinks.dead_letters.store import LetterId
 
         ids = [LetterId.of(row) for rows in transactions.values() for row in rows]
-        target.begin()
-        letters.remove(ids)
-        target.commit()
+        with target.transaction():
+            letters.remove(ids)
         click.echo(f"Dropped {len(ids)} changes of {len(transactions)} transactions.")

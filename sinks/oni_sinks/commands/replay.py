@@ -3,16 +3,15 @@
 import codecs
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import click
 
+from oni_shared.command import ansi_option, schema_option
 from oni_sinks.commands.common import chosen_target, common_options
 
 
-def _codec(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
-    if name is None:
-        return None
+def _codec(name: str) -> str:
     try:
         if b"INSERT".decode(name, "replace") == "INSERT":
             return codecs.lookup(name).name
@@ -26,17 +25,15 @@ def _codec(context: click.Context, option: click.Parameter, name: str | None) ->
     "folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
 @common_options
+@schema_option
+@ansi_option
+@click.option("--encoding", metavar="NAME", type=_codec, help="The files' code set.")
 @click.option(
-    "--schema",
-    "schemas",
-    metavar="DDL",
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A file with the tables' Informix DDL. May be repeated.",
+    "--unicode-json",
+    "json_is_unicode",
+    is_flag=True,
+    help="The JSON is oni's, without its .oni folder.",
 )
-@click.option("--ansi", is_flag=True, help="The DDL is for a MODE ANSI database.")
-@click.option("--encoding", metavar="NAME", callback=_codec, help="The files' code set.")
-@click.option("--unicode-json", is_flag=True, help="The JSON is oni's, without its .oni folder.")
 @click.option(
     "--crlf",
     type=click.Choice(["keep", "lf"], case_sensitive=False),
@@ -48,11 +45,9 @@ def replay(
     folder: Path,
     schemas: Sequence[Path],
     ansi: bool,
-    encoding: str | None,
-    unicode_json: bool,
-    crlf: Literal["keep", "lf"] | None,
     apply_late: bool,
     accept_gaps: bool,
+    **reading: Any,
 ) -> None:
     """Apply a folder of SQL, JSON or CSV archives, each transaction once, in commit order.
 
@@ -62,9 +57,10 @@ def replay(
       oni-sink mariadb replay ripper/output --schema stores.sql --encoding latin-1
     """
     with chosen_target(with_kafka=False) as (target, group):
+        from oni_shared.sql.ddl import read_ddl_files
         from oni_sinks.replay.archive import Encodings
         from oni_sinks.replay.run import replay_folder
 
-        reading = Encodings(encoding, crlf, unicode_json)
-        options = schemas, ansi, apply_late, accept_gaps
-        click.echo(replay_folder(target, group, folder, reading, *options))
+        encodings = Encodings(**reading)
+        schema = read_ddl_files(schemas, encodings.encoding or "utf-8", ansi)
+        click.echo(replay_folder(target, group, folder, encodings, schema, apply_late, accept_gaps))

@@ -4,31 +4,16 @@ from datetime import UTC, datetime
 
 import click
 
+from oni_shared.command import lsn_argument
 from oni_sinks.commands.common import chosen_target, common_options
 
 
-def _moment(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
-    if text is None:
-        return None
+def _moment(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
-        raise click.BadParameter(
-            "write it like 2026-03-01T14:30 or 2026-03-01T14:30+01:00"
-        ) from None
+        raise click.BadParameter("write it like 2026-03-01T14:30, or with +01:00") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _lsn(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
-    from oni_shared.config.fields import parse_lsn
-
-    try:
-        lsn: int | None = parse_lsn(text and text.strip())
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-    if lsn is not None and lsn < 0:
-        raise click.BadParameter("an LSN is not negative")
-    return lsn
 
 
 @click.command()
@@ -37,11 +22,14 @@ def _lsn(context: click.Context, option: click.Parameter, text: str | None) -> i
 @click.option(
     "--to-datetime",
     metavar="WHEN",
-    callback=_moment,
+    type=_moment,
     help="The source's commit time, as 2026-03-01T14:30. In UTC, unless it ends like +01:00.",
 )
 @click.option(
-    "--to-lsn", metavar="LSN", callback=_lsn, help="A commit LSN: decimal, or hexadecimal with 0x."
+    "--to-lsn",
+    metavar="LSN",
+    type=lsn_argument,
+    help="A commit LSN: decimal, or hexadecimal with 0x.",
 )
 @click.option("--execute", is_flag=True, help="Make the move. Without it, only show it.")
 def reset(

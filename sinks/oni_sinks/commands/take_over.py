@@ -24,7 +24,6 @@ def take_over(tables: tuple[str, ...], giver: str) -> None:
         from oni_sinks.handing_over import hand_over
 
         target.connect()
-        target.begin()
-        lines = hand_over(target, giver, group, tables)
-        target.commit()
+        with target.transaction():
+            lines = hand_over(target, giver, group, tables)
         click.echo("\n".join(lines))

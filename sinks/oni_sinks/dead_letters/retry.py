@@ -29,10 +29,9 @@ class Retrier:
         self._target = for_rows(target)
         self._images = Images(target)
         self._history = History(target, group)
-        target.begin()
-        self._tables = Tables(target, group)
-        self._letters = DeadLetters(target, group)
-        target.commit()
+        with target.transaction():
+            self._tables = Tables(target, group)
+            self._letters = DeadLetters(target, group)
         hold_sinks = Checkpoint(target, group).hold_sinks
         self._transaction = TargetTransaction(target, hold_sinks, self._letters)
 

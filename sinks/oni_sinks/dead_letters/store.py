@@ -11,7 +11,7 @@ import orjson
 
 from oni_shared.core.image import AnyRow
 from oni_shared.record import Header, json_text
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import DataFaultError, Target
 from oni_sinks.planning.changes import RowChange
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.reading.merge import Entry
@@ -137,9 +137,7 @@ class LetterStore:
             try:
                 with self._target.savepoint():
                     self.ledger.insert([letter])
-            except TargetError as error:
-                if error.fault is not Fault.DATA:
-                    raise
+            except DataFaultError:
                 self._add_in_pieces(letter)
 
     def mark(self, marks: Mapping[LetterId, Superseded]) -> None:

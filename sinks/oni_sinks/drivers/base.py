@@ -29,6 +29,10 @@ class Fault(Enum):
 
 
 class TargetError(OniError):
+    def __new__(cls, fault: Fault, *_: object, **__: object) -> "TargetError":
+        """As with OSError, the cause chooses the class."""
+        return super().__new__(DataFaultError if fault is Fault.DATA else cls)
+
     def __init__(self, fault: Fault, message: str, is_foreign_key: bool = False) -> None:
         super().__init__(" ".join(message.split()).rstrip("."))
         self.fault = fault
@@ -36,7 +40,20 @@ class TargetError(OniError):
         """The cause is a missing parent, or a child that is still there."""
 
 
+class DataFaultError(TargetError):
+    pass
+
+
 FOREIGN_KEY_STATES = ("23001", "23503", "23504")
+# https://www.postgresql.org/docs/current/errcodes-appendix.html
+POSTGRES_FAULTS = {
+    # Shutdowns, idle time-outs, a standby after a failover, and a server short of resources.
+    **dict.fromkeys(("57P01", "57P02", "57P03", "57P05", "25P03", "25006"), Fault.OFFLINE),
+    **dict.fromkeys(("53100", "53200", "53300"), Fault.OFFLINE),
+    "55P03": Fault.TRANSIENT,
+    # A row too large for an index, a trigger's RAISE, a change to an identity column.
+    **dict.fromkeys(("54000", "P0001", "428C9"), Fault.DATA),
+}
 
 
 def fault_of_sqlstate(sqlstate: str) -> Fault:
@@ -51,6 +68,8 @@ class Target(ABC):
     """One connection. Nothing is durable before `commit`; every failure is a TargetError."""
 
     driver_errors: ClassVar[tuple[type[Exception], ...]]
+    mark: ClassVar[str] = "?"
+    """The driver's own for a parameter. It may hold the parameter's number."""
     dialect: Dialect
 
     def __init__(self, name: str, config: Config) -> None:
@@ -86,8 +105,8 @@ class Target(ABC):
         return self.config.target.tls_of(self.name)
 
     def _with_marks(self, statement: str) -> str:
-        """The statement with the driver's own parameter marks."""
-        return statement.replace(PARAM, "?")
+        first, *rest = statement.split(PARAM)
+        return first + "".join(self.mark.format(n) + text for n, text in enumerate(rest, 1))
 
     @contextmanager
     def _driver(self) -> Iterator[None]:
@@ -138,15 +157,21 @@ class Target(ABC):
             self._connection.rollback()
 
     @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """After an error it stays open, for the caller to roll back or to drop."""
+        self.begin()
+        yield
+        self.commit()
+
+    @contextmanager
     def savepoint(self, name: str = "oni") -> Iterator[None]:
         """Undoes the block's work if it fails on its data. A nested one needs its own name."""
         self.execute(self.dialect.savepoint.format(name))
         try:
             yield
-        except TargetError as error:
-            if error.fault is Fault.DATA:
-                self.execute(self.dialect.rollback_to.format(name))
-                self.execute(self.dialect.release.format(name))
+        except DataFaultError:
+            self.execute(self.dialect.rollback_to.format(name))
+            self.execute(self.dialect.release.format(name))
             raise
         self.execute(self.dialect.release.format(name))
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
@@ -77,10 +78,7 @@ class _Connection:
             return max(0, int(ibm_db.num_rows(self._statement)))
 
     def fetchall(self) -> list[Values]:
-        rows = []
-        while row := ibm_db.fetch_tuple(self._statement):
-            rows.append(row)
-        return rows
+        return self.fetchmany(sys.maxsize)
 
     def fetchmany(self, most: int) -> list[Values]:
         rows: list[Values] = []

@@ -17,7 +17,7 @@ FOREIGN_KEY_ERRORS = (1216, 1217, 1451, 1452)
 _SYNTAX_ERROR = 1064
 _PLACE = re.compile(r".*'( for key '[^']*'$| for column \S+(?= at row \d+$))", re.DOTALL)
 
-_FAULTS = {
+MYSQL_FAULTS = {
     # The connection is refused or lost.
     **dict.fromkeys((2002, 2003, 2005, 2006, 2013, 2055, TLS_ERROR), Fault.OFFLINE),
     **dict.fromkeys((1053, 1152, 1158, 1159, 1160, 1161, 1927, 3169, 4031), Fault.OFFLINE),
@@ -40,5 +40,5 @@ def error_of(number: int, message: str) -> TargetError:
         message = _QUOTING[number] + (place[1] if place else "")
     elif number == _SYNTAX_ERROR:
         message = "the server could not parse a statement"
-    fault = _FAULTS.get(number, Fault.CONFIGURATION)
+    fault = MYSQL_FAULTS.get(number, Fault.CONFIGURATION)
     return TargetError(fault, f"{message} (error {number})", number in FOREIGN_KEY_ERRORS)

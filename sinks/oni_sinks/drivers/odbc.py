@@ -6,12 +6,14 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
+from more_itertools import constrained_batches
+
 from oni_shared.core.cells import Cells, Values
 from oni_shared.errors import ConfigError
 from oni_shared.schema import Key
 from oni_sinks.dialects import dialect_named
 from oni_sinks.dialects.base import PARAM, TableName
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import DataFaultError, Fault, Target, TargetError
 from oni_sinks.drivers.odbc_dsn import Dsn
 from oni_sinks.drivers.odbc_engines import ENGINES, engine_of
 from oni_sinks.drivers.odbc_errors import classify, native_code
@@ -92,9 +94,7 @@ class OdbcTarget(Target):
     def charset_fault(self) -> str | None:
         try:
             echo, length = self.query(self._engine.echo.replace("?", PARAM), [_PROBE] * 2)[0]
-        except TargetError as error:
-            if error.fault is not Fault.DATA:
-                raise
+        except DataFaultError as error:
             self.rollback()
             return f"the target cannot take Unicode text: {error}"
         if (echo, length) == (_PROBE, len(_PROBE)):
@@ -163,7 +163,7 @@ class OdbcTarget(Target):
         most = min(_MOST_ROWS, _MOST_PARAMETERS // len(columns)) if self._engine.many_rows else 1
         return sum(
             self.execute(first + another * (len(chunk) - 1), list(chain.from_iterable(chunk)))
-            for chunk in _chunks(list(rows), most)
+            for chunk in constrained_batches(rows, _MOST_CHARACTERS, most, _width, strict=False)
         )
 
     @contextmanager
@@ -184,15 +184,5 @@ class OdbcTarget(Target):
         self.execute(off)
 
 
-def _chunks(rows: Sequence[Values], most_rows: int) -> Iterator[list[Values]]:
-    chunk: list[Any] = []
-    size = 0
-    for row in rows:
-        width = sum(len(value) for value in row if isinstance(value, str | bytes))
-        if chunk and (len(chunk) >= most_rows or size + width > _MOST_CHARACTERS):
-            yield chunk
-            chunk, size = [], 0
-        chunk.append(row)
-        size += width
-    if chunk:
-        yield chunk
+def _width(row: Values) -> int:
+    return sum(len(value) for value in row if isinstance(value, str | bytes))

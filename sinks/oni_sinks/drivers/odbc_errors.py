@@ -2,23 +2,19 @@
 
 import re
 
-from oni_sinks.drivers.base import FOREIGN_KEY_STATES, Fault, TargetError, fault_of_sqlstate
-from oni_sinks.drivers.mysql_errors import FOREIGN_KEY_ERRORS
+from oni_sinks.drivers.base import (
+    FOREIGN_KEY_STATES,
+    POSTGRES_FAULTS,
+    Fault,
+    TargetError,
+    fault_of_sqlstate,
+)
+from oni_sinks.drivers.mysql_errors import FOREIGN_KEY_ERRORS, MYSQL_FAULTS, TLS_ERROR
 
-_STATES = {
-    **dict.fromkeys(("HYT00", "HYT01"), Fault.OFFLINE),
-    # PostgreSQL's own, which psqlODBC passes on.
-    **dict.fromkeys(("57P01", "57P02", "57P03", "57P05", "25P03", "25006"), Fault.OFFLINE),
-    **dict.fromkeys(("53100", "53200", "53300"), Fault.OFFLINE),
-    **dict.fromkeys(("54000", "P0001", "428C9"), Fault.DATA),
-    "55P03": Fault.TRANSIENT,
-}
-_MYSQL = {
-    Fault.OFFLINE: (1040, 1053, 1290, 1836, 1927, 2002, 2003, 2005, 2006, 2013, 2055, 4031),
-    Fault.TRANSIENT: (1205, 1213),
-    Fault.DATA: (1264, 1265, 1292, 1364, 1366, 1406, 1644, 3819, 4025),
-    Fault.CONFIGURATION: (1044, 1045, 1049, 2026),
-}
+# psqlODBC passes on those of PostgreSQL.
+_STATES = POSTGRES_FAULTS | dict.fromkeys(("HYT00", "HYT01"), Fault.OFFLINE)
+# A refused login, and a handshake that is not tried twice here.
+_MYSQL = MYSQL_FAULTS | dict.fromkeys((1044, 1045, 1049, TLS_ERROR), Fault.CONFIGURATION)
 # FreeTDS calls most server errors 42000. From 20000 to 20100 the numbers are its own.
 _MSSQL = {
     Fault.OFFLINE: (
@@ -32,7 +28,8 @@ _MSSQL = {
     ),
     Fault.CONFIGURATION: (4060, 18452, 18456),
 }  # fmt: skip
-_NATIVE = {"mysql": _MYSQL, "mariadb": _MYSQL, "mssql": _MSSQL}
+_NATIVE = {"mysql": _MYSQL, "mariadb": _MYSQL}
+_NATIVE["mssql"] = {code: fault for fault, codes in _MSSQL.items() for code in codes}
 # SQL Server's is also that of a CHECK constraint.
 _FOREIGN_KEY_CODES = {"mysql": FOREIGN_KEY_ERRORS, "mariadb": FOREIGN_KEY_ERRORS, "mssql": (547,)}
 
@@ -64,8 +61,7 @@ def classify(error: Exception, engine: str, *, connecting: bool = False) -> Targ
     state, text = map(str, error.args)
     code = native_code(error)
     message = record[1] if (record := _RECORD.match(text)) else text
-    known = (fault for fault, codes in _NATIVE.get(engine, {}).items() if code in codes)
-    fault = next(known, None) or _STATES.get(state) or fault_of_sqlstate(state)
+    fault = _NATIVE.get(engine, {}).get(code) or _STATES.get(state) or fault_of_sqlstate(state)
     if connecting and state == "08001" and _REFUSED.search(text) and not _PASSING.search(text):
         fault = Fault.CONFIGURATION
     if state == "HY000" and _LOST.search(text):

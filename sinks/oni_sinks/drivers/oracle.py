@@ -4,7 +4,6 @@ import ssl
 from collections.abc import Sequence
 from concurrent.futures import Future
 from datetime import datetime
-from functools import lru_cache
 from threading import Thread
 from typing import Any
 
@@ -12,7 +11,6 @@ import oracledb
 
 from oni_shared.core.cells import Values
 from oni_shared.tls import tls_context
-from oni_sinks.dialects.base import PARAM
 from oni_sinks.dialects.enterprise import LargeText
 from oni_sinks.dialects.oracle import RAW_BYTES, VARCHAR_BYTES, Oracle
 from oni_sinks.drivers.base import Fault, Target, TargetError
@@ -49,6 +47,7 @@ oracledb.defaults.fetch_lobs = False
 
 class OracleTarget(Target):
     driver_errors = (oracledb.Error, OSError)
+    mark = ":{}"
     dialect = Oracle()
 
     def _connect(self) -> oracledb.Connection:
@@ -122,9 +121,6 @@ class OracleTarget(Target):
             text += f". {_IDENTITY_ADVICE}"
         return TargetError(fault or Fault.CONFIGURATION, text, detail.code in (2291, 2292))
 
-    def _with_marks(self, statement: str) -> str:
-        return _numbered(statement)
-
     def execute(self, statement: str, values: Values = ()) -> int:
         if statement:
             self._declare(statement, [values])
@@ -181,9 +177,3 @@ def _log_in(**login: Any) -> oracledb.Connection:
     if not outcome.done():
         raise TargetError(Fault.OFFLINE, f"no answer to a login in {LOGIN_SECONDS:g} seconds")
     return outcome.result()
-
-
-@lru_cache(maxsize=4096)
-def _numbered(statement: str) -> str:
-    marks = (f":{number}" for number in range(1, statement.count(PARAM) + 1))
-    return "".join(next(marks) if c == PARAM else c for c in statement)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
 import psycopg
@@ -11,21 +10,19 @@ from psycopg.conninfo import make_conninfo
 
 from oni_shared.core.cells import Cells, Values
 from oni_shared.schema import Key
-from oni_sinks.dialects.base import PARAM, TableName
+from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.postgres import Postgres
 from oni_sinks.drivers import postgres_bulk as bulk
-from oni_sinks.drivers.base import FOREIGN_KEY_STATES, Fault, Target, TargetError, fault_of_sqlstate
+from oni_sinks.drivers.base import (
+    FOREIGN_KEY_STATES,
+    POSTGRES_FAULTS,
+    Fault,
+    Target,
+    TargetError,
+    fault_of_sqlstate,
+)
 from oni_sinks.drivers.encryption import confirm_encryption
 
-# https://www.postgresql.org/docs/current/errcodes-appendix.html
-_FAULTS = {
-    # Shutdowns, idle time-outs, a standby after a failover, and a server short of resources.
-    **dict.fromkeys(("57P01", "57P02", "57P03", "57P05", "25P03", "25006"), Fault.OFFLINE),
-    **dict.fromkeys(("53100", "53200", "53300"), Fault.OFFLINE),
-    "55P03": Fault.TRANSIENT,
-    # A row too large for an index, a trigger's RAISE, a change to an identity column.
-    **dict.fromkeys(("54000", "P0001", "428C9"), Fault.DATA),
-}
 _COPY_BYTES = 60_000
 _LOCK_SETTING = "max_locks_per_transaction"
 _TOO_MANY_LOCKS = (
@@ -36,6 +33,7 @@ _TOO_MANY_LOCKS = (
 
 class PostgresTarget(Target):
     driver_errors = (psycopg.Error,)
+    mark = "${}"
     dialect = Postgres()
 
     def _connect(self) -> psycopg.Connection[Any]:
@@ -109,15 +107,12 @@ class PostgresTarget(Target):
         message = f"{error.diag.message_primary} (SQLSTATE {error.sqlstate})"
         if _LOCK_SETTING in (error.diag.message_hint or ""):
             return TargetError(Fault.CONFIGURATION, f"{message}. {_TOO_MANY_LOCKS}")
-        fault = _FAULTS.get(error.sqlstate) or fault_of_sqlstate(error.sqlstate)
+        fault = POSTGRES_FAULTS.get(error.sqlstate) or fault_of_sqlstate(error.sqlstate)
         return TargetError(fault, message, error.sqlstate in FOREIGN_KEY_STATES)
 
     def charset_fault(self) -> str | None:
         [(encoding,)] = self.query("SHOW client_encoding")
         return None if encoding == "UTF8" else f"client_encoding reads back as {encoding}"
-
-    def _with_marks(self, statement: str) -> str:
-        return _numbered(statement)
 
     def _stream(self, statement: str, batch: int) -> Iterator[Values]:
         return self._stream_by_declared_cursor(statement, batch)
@@ -167,9 +162,3 @@ class PostgresTarget(Target):
         arrays = [f"{{{values.decode()}}}" for values in rows.lists(bulk.ARRAY_TEXT)]
         with self._driver():
             return int(self._cursor.execute(statement, arrays, prepare=False).rowcount)
-
-
-@lru_cache(maxsize=4096)
-def _numbered(statement: str) -> str:
-    first, *rest = statement.split(PARAM)
-    return first + "".join(f"${number}{text}" for number, text in enumerate(rest, 1))

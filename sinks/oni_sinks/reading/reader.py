@@ -18,8 +18,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from oni_shared.config import Config
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
-from oni_shared.kafka.clients import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import raise_if_hopeless, reason_of
 from oni_shared.kafka.reader import TopicReader
+from oni_shared.log import Throttle
 from oni_sinks.reading.batches import Assignment, Batch, Batcher, Event, ReadRequest
 from oni_sinks.reading.merge import RESET_ADVICE, Entry, Merger, ResumePoint
 from oni_sinks.reading.probe import marked_offsets
@@ -57,7 +58,7 @@ class Reader:
         """Applied entries. Freeing them takes time, so it is done while the target works."""
         self._assignment = Assignment((), is_revoked=True)
         self._batcher: Batcher | None = None
-        self._last_handed = self._last_warned = 0.0
+        self._last_handed, self._warning = 0.0, Throttle(30)
         self._subscribe()
 
     # The applier's thread calls these four.
@@ -149,8 +150,7 @@ class Reader:
         raise_if_hopeless(error)
         if error.fatal():
             raise OniError(f"The Kafka client has failed: {error.str()}. Start the sink again.")
-        if monotonic() - self._last_warned > 30:
-            self._last_warned = monotonic()
+        if self._warning.lets_pass():
             log.warning("Kafka: %s. Retrying.", error.str())
 
     def _subscribe(self) -> None:
@@ -203,7 +203,6 @@ class Reader:
             offsets = marked_offsets(self._topic, places)
             results = self._consumer.commit(offsets=offsets, asynchronous=False)
         except KafkaException as exception:
-            raise_if_hopeless(error_of(exception))
-            log.debug("Kafka did not take the offsets: %s", error_of(exception).str())
+            log.debug("Kafka did not take the offsets: %s", reason_of(exception))
             return False
         return all(result.error is None for result in results)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, assert_never
+from typing import Any
 
 from oni_shared import schema_change as model
 from oni_shared.schema import Column, Table
-from oni_shared.schema_change import Drop, Rename
+from oni_shared.schema_change import Drop
 from oni_shared.sql.ddl import Schema
 from oni_shared.sql.ddl_clauses import Clauses
 from oni_shared.sql.ddl_model import (
@@ -21,7 +21,7 @@ from oni_shared.sql.ddl_model import (
 from oni_shared.sql.ddl_schema import DefinitionError
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal
-from oni_shared.sql.tokens import Cursor, SqlError, Token
+from oni_shared.sql.tokens import Cursor, SqlError, tokenize
 from oni_sinks.drivers.base import Target
 from oni_sinks.naming import Naming
 from oni_sinks.schema_changes.plan import Plan, UnsafeStepError
@@ -29,30 +29,18 @@ from oni_sinks.schema_changes.plan import Plan, UnsafeStepError
 _BY_HAND = "Make the change on the target and in --schema, and move the file away"
 
 
-def is_alteration(tokens: Sequence[Token]) -> bool:
-    cursor = Cursor(tokens)
-    return cursor.at("alter", "table") or cursor.at("rename", "column")
-
-
-def read_alteration(
-    tokens: Sequence[Token], schema: Schema
-) -> tuple[Reference, list[ColumnChange]]:
-    cursor = Cursor(tokens)
+def read_alteration(sql: str, schema: Schema) -> tuple[Reference, list[ColumnChange]]:
+    cursor = Cursor(tokenize(sql))
     clauses = Clauses(cursor, schema.passed_over, schema.ansi)
     if cursor.accept("rename", "column"):
-        names = [cursor.name()]
-        while cursor.accept("."):
-            names.append(cursor.name())
-        if len(names) not in (2, 3):
-            raise cursor.error("expected table.column")
-        cursor.expect("to")
-        step = Rename(names[-1], cursor.name())
-        if not cursor.done:
-            raise cursor.expected("the end of the statement")
-        return Reference(names[0] if len(names) == 3 else None, names[-2]), [step]
-    cursor.expect("alter", "table")
-    reference = clauses.reference()
-    clauses.alterations()
+        reference = clauses.renaming()
+    elif cursor.accept("alter", "table"):
+        reference = clauses.reference()
+        clauses.alterations()
+    else:
+        raise SqlError(1, "expected ALTER TABLE or RENAME COLUMN in a tx_-1 file")
+    if not cursor.done:
+        raise cursor.expected("the end of the statement")
     steps = [change for change in clauses.changes if isinstance(change, ColumnChange)]
     if len(steps) < len(clauses.changes):
         raise SqlError(1, f"a change to a key is not replayed. {_BY_HAND}")
@@ -113,17 +101,10 @@ class Alterer:
 
 
 def _structured(step: ColumnChange) -> model.Step:
-    match step:
-        case AddColumn(definition):
-            column = _column(definition)
-            return model.Add(column, _fill(column, definition.default))
-        case Drop(name):
-            return model.Drop(name)
-        case Rename(name, new_name):
-            return model.Rename(name, new_name)
-        case ModifyColumn(definition):
-            return model.Modify(_column(definition), None)
-    assert_never(step)
+    if isinstance(step, AddColumn):
+        column = _column(step.column)
+        return model.Add(column, _fill(column, step.column.default))
+    return model.Modify(_column(step.column), None) if isinstance(step, ModifyColumn) else step
 
 
 def _column(definition: ColumnDefinition) -> Column:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
+from oni_shared.archive_schemas import CSV_COLUMNS
 from oni_shared.sql.tokens import SqlError
 from oni_sinks.replay.archive import (
     CUT_SHORT,
@@ -16,11 +17,7 @@ from oni_sinks.replay.archive import (
     read_lsn,
 )
 
-_FIELDS = (
-    *("txid", "worker_id", "user", "started", "committed", "begin_lsn", "commit_lsn"),
-    *("lsn", "op", "owner", "table", "status", "sql"),
-)
-_START = re.compile(rf' *"?({"|".join(_FIELDS)}|-?[0-9]+)"? *([^"\r\n0-9])', re.IGNORECASE)
+_START = re.compile(rf' *"?({"|".join(CSV_COLUMNS)}|-?[0-9]+)"? *([^"\r\n0-9])', re.IGNORECASE)
 _NO_START = "the file starts with neither a header nor a txid. Remove the lines above them"
 _BARE_LF = re.compile(r"(?<!\r)\n")
 
@@ -61,9 +58,9 @@ def _rows(path: Path, reading: Encodings) -> Iterator[tuple[dict[str, str], int,
             raise SqlError(line, _NO_START if first else CUT_SHORT)
         reader = csv.reader(chain([first], source), delimiter=start[2], strict=True)
         try:
-            has_header = start[1].lower() in _FIELDS
-            names = [name.strip().lower() for name in next(reader)] if has_header else _FIELDS
-            if missing := [name for name in _FIELDS if name not in names]:
+            has_header = start[1].lower() in CSV_COLUMNS
+            names = [name.strip().lower() for name in next(reader)] if has_header else CSV_COLUMNS
+            if missing := [name for name in CSV_COLUMNS if name not in names]:
                 raise SqlError(line, f"the header has no column {missing[0]}")
             line = skipped + reader.line_num + 1
             for fields in reader:

@@ -4,12 +4,13 @@ import logging
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from heapq import merge
 from itertools import groupby
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 from oni_shared.archive_journal import Journal, Written
@@ -18,7 +19,7 @@ from oni_shared.errors import OniError
 from oni_shared.sql.tokens import SqlError
 from oni_shared.text_files import blocks_of, is_plainly_utf8
 from oni_sinks.replay import csv_format, json_format, sql_format
-from oni_sinks.replay.archive import ArchiveError, Encodings, Heading, Statement
+from oni_sinks.replay.archive import ArchiveError, Encodings, Statement
 from oni_sinks.replay.holes import Expected, Hole, transaction_id
 
 log = logging.getLogger(__name__)
@@ -32,17 +33,8 @@ _SYNTHETIC_TXID = -1
 _STATUSES = ("complete", "no_begin", "no_commit", "fragment")
 
 
-class _Format(NamedTuple):
-    heading: Callable[[Path, Encodings], Heading]
-    statements: Callable[[Path, Encodings], Iterator[Statement]]
-
-
 # The best first: JSON names owners and survives a copy, and only CSV has no count of its records.
-_FORMATS = {
-    "json": _Format(json_format.heading, json_format.statements),
-    "sql": _Format(sql_format.heading, sql_format.statements),
-    "csv": _Format(csv_format.heading, csv_format.statements),
-}
+_FORMATS = {"json": json_format, "sql": sql_format, "csv": csv_format}
 
 
 class Archived(NamedTuple):
@@ -194,7 +186,7 @@ def located(path: Path, first_line: int = 1, has_lines: bool = True) -> Iterator
         raise ArchiveError(path, line, error.reason) from None
 
 
-def _format(path: Path) -> _Format:
+def _format(path: Path) -> ModuleType:
     return _FORMATS[path.suffix[1:].lower()]
 
 

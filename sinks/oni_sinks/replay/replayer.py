@@ -9,7 +9,7 @@ from oni_shared.failpoints import failpoint
 from oni_shared.sql.ddl import Schema
 from oni_shared.sql.ddl_model import ColumnChange, Reference
 from oni_shared.sql.statements import read_row_statement
-from oni_shared.sql.tokens import SqlError, tokenize
+from oni_shared.sql.tokens import tokenize
 from oni_sinks.drivers.base import Target, TargetError
 from oni_sinks.intake.intake import Intake
 from oni_sinks.intake.tables import Tables
@@ -177,10 +177,7 @@ class Replayer:
     ) -> Iterator[tuple[Path, Statement, Reference, list[ColumnChange]]]:
         for path, statement in self._folder.statements(archived):
             with located(path, statement.line):
-                tokens = list(tokenize(statement.sql))
-                if not alter.is_alteration(tokens):
-                    raise SqlError(1, "expected ALTER TABLE or RENAME COLUMN in a tx_-1 file")
-                (owner, name), steps = alter.read_alteration(tokens, self._schema)
+                (owner, name), steps = alter.read_alteration(statement.sql, self._schema)
                 owner = statement.owner or owner or self._sources.owner(name)
             if self._tables.naming.is_wanted(owner, name):
                 yield path, statement, Reference(owner, name), steps

@@ -1,13 +1,11 @@
 """One run of `oni-sink TARGET replay`, from its arguments to its last line."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from oni_shared.errors import OniError
-from oni_shared.sql.ddl import Schema, read_ddl
-from oni_shared.text_files import NAME_THE_ENCODING, decoded
+from oni_shared.sql.ddl import Schema
 from oni_sinks.drivers.base import Target, TargetError
 from oni_sinks.replay.archive import Encodings
 from oni_sinks.replay.folder import ReplayFolder
@@ -21,13 +19,11 @@ def replay_folder(
     group: str,
     path: Path,
     reading: Encodings,
-    ddl: Sequence[Path] = (),
-    ansi: bool = False,
+    schema: Schema,
     takes_late: bool = False,
     accepts_gaps: bool = False,
 ) -> str:
     """Returns what was done, in words."""
-    schema = _read_schema(ddl, reading, ansi)
     if target.config.sink.on_error != "stop":
         log.warning("sink.on_error does not apply to a replay, which stops at the first error.")
     with closing(ReplayFolder(path, reading)) as folder, closing(target):
@@ -45,14 +41,3 @@ def replay_folder(
         f"{replayer.known} were applied before, and {folder.incomplete} incomplete file(s) "
         "left out."
     )
-
-
-def _read_schema(paths: Sequence[Path], reading: Encodings, ansi: bool) -> Schema:
-    schema = Schema(ansi=ansi)
-    for path in paths:
-        text = decoded(path.read_bytes(), path, reading.encoding or "utf-8", NAME_THE_ENCODING)
-        read_ddl(text, str(path), schema)
-    if paths and not schema.tables:
-        names = ", ".join(map(str, paths))
-        raise OniError(f"No table is defined in {names}. Give dbschema's output.")
-    return schema

@@ -68,9 +68,8 @@ class Alterations:
     def _stop(self, stream: str, entry: Entry, ddl: Ddl, reason: str) -> NoReturn:
         target = self._target
         target.rollback()
-        target.begin()
-        self.history.note(stream, entry, State.STOPPED)
-        target.commit()
+        with target.transaction():
+            self.history.note(stream, entry, State.STOPPED)
         raise OniError(
             f"{ddl.table.full_name} changed on the source in transaction {entry.seq} "
             f"({described(ddl)}), and the target is complete up to there. It stops because {reason}"

@@ -59,6 +59,9 @@ class Checkpoint:
         """Of every partition, whoever owns it."""
         return {row["partition_id"]: row for row in self.ledger.select()}
 
+    def places(self) -> dict[int, ResumePoint]:
+        return {p: place_of(row) for p, row in self.rows().items()} if self.ledger.exists() else {}
+
     def claim(self) -> None:
         """Fences any earlier owner, once the transaction it may have open has ended."""
         self._owners = self._raise_owners(self.partitions)

@@ -9,7 +9,7 @@ from oni_shared.schema import Column, Table
 from oni_shared.types import Family, parse_type
 from oni_sinks.dialects.base import TableName
 from oni_sinks.drivers import catalog
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import DataFaultError, Fault, Target, TargetError
 
 FORMAT_VERSION = 1
 # Of a replay. No topic can have this name.
@@ -97,9 +97,7 @@ class Ledger:
         statement = self._dialect.insert(self.name, self._folded(list(full[0])))
         try:
             written = self._target.execute_many(statement, [list(row.values()) for row in full])
-        except TargetError as error:
-            if error.fault is not Fault.DATA:
-                raise
+        except DataFaultError as error:
             fault = Fault.TRANSIENT if may_race else Fault.DATA
             raise TargetError(fault, f"{self.name}: {error}") from None
         if written != len(full):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import DataFaultError, Fault, Target, TargetError
 from oni_sinks.planning.steps import Find, Park, Step, Write
 from oni_sinks.writing.finding import answer
 from oni_sinks.writing.parking import Parking
@@ -36,9 +36,7 @@ class Attempt:
                 if self._failures:
                     raise TargetError(Fault.DATA, "")
                 self._check_end()
-        except TargetError as error:
-            if error.fault is not Fault.DATA:
-                raise
+        except DataFaultError as error:
             return self._failures or [Failure(None, str(error))]
         return []
 
@@ -46,9 +44,7 @@ class Attempt:
         try:
             self._references.verify()
             self._target.check_deferred()
-        except TargetError as error:
-            if error.fault is not Fault.DATA:
-                raise
+        except DataFaultError as error:
             raise TargetError(Fault.DATA, f"at its transaction's end, {error}") from None
 
     def _take(self, step: Step) -> None:
@@ -76,8 +72,6 @@ class Attempt:
         try:
             with self._target.savepoint("oni_step"):
                 self._take(step)
-        except TargetError as error:
-            if error.fault is not Fault.DATA:
-                raise
+        except DataFaultError as error:
             return str(error)
         return None

@@ -10,7 +10,7 @@ from typing import Any
 from oni_shared.core.image import AnyRow
 from oni_shared.schema import Key
 from oni_shared.types import INTEGER_BITS, ColumnType, Family
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import DataFaultError, Fault, Target, TargetError
 from oni_sinks.planning.steps import Park, Verb, Write, verb_of
 from oni_sinks.writing.finding import has_row
 from oni_sinks.writing.replica import Replica, replica_of
@@ -82,9 +82,7 @@ class Parking:
                     row = at, spare, step.row[2]
                     self._write(Write(Verb.UPDATE, table, [row], True, True, True))
                 return spare, ""
-            except TargetError as error:
-                if error.fault is not Fault.DATA:
-                    raise
+            except DataFaultError as error:
                 reason = f"the target takes none: {error}"
                 if error.is_foreign_key:
                     blocked.add(tuple(spare))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from oni_shared.errors import DataError
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import DataFaultError, Fault, Target, TargetError
 from oni_sinks.planning.changes import Manner, RowChange
 from oni_sinks.planning.scratch import Scratch, Series
 from oni_sinks.writing.attempt import Failure
@@ -113,9 +113,7 @@ class TargetTransaction:
         self.finish()
         try:
             self._target.commit()
-        except TargetError as error:
-            if error.fault is not Fault.DATA:
-                raise
+        except DataFaultError as error:
             raise DataError(
                 f"The target refused to commit{place and f' {place}'}: {error}. Nothing since the "
                 "last commit was applied. Mend the rows or drop that deferred constraint."

@@ -6,48 +6,24 @@ import struct
 from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from enum import IntEnum
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from oni_shared.core import framing
 from oni_shared.core.image import Row
+from oni_shared.core.rows import value_reader
 from oni_shared.locales import codec_for
 from oni_shared.schema import Table
-from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
+from oni_shared.types import ColumnType, Family, Kind, Unit
 
 Change = tuple[Table, Row | None, Row | None]
 """A table, a row before, and that row after."""
 
-_PACKET_SCHEME = 66
 _DAY_ZERO = date(1899, 12, 31)
 _NULL_VARCHAR = b"\1\0"
-_WIDTHS = {Kind.DATE: 4, Kind.BOOLEAN: 2, Kind.SMALLFLOAT: 4, Kind.FLOAT: 8}
 _INT8S = (Kind.INT8, Kind.SERIAL8)
-_TEMPORALS = (Family.DATETIME, Family.INTERVAL)
 _VARIABLE = (Kind.VARCHAR, Kind.NVARCHAR, Kind.LVARCHAR)
-
-
-class RecordType(IntEnum):
-    BEGINTX = 1
-    COMMTX = 2
-    RBTX = 3
-    INSERT = 40
-    DELETE = 41
-    UPDBEF = 42
-    UPDAFT = 43
-    TABSCHEMA = 200
-
-
-def _width(type_: ColumnType) -> int:
-    if type_.family is Family.DECIMAL:
-        return (type_.precision + (1 if type_.scale is None else type_.scale % 2) + 3) // 2
-    if type_.family in _TEMPORALS:
-        digits = type_.precision + 2 * (len(type_.units) - 1)
-        return 1 + (digits + 1) // 2 + ((type_.scale or 0) + 1) // 2
-    if type_.kind in _INT8S:
-        return 10
-    return type_.length or _WIDTHS.get(type_.kind) or INTEGER_BITS[type_.kind] // 8
 
 
 def _packed(number: Decimal | None, width: int) -> bytes:
@@ -80,7 +56,7 @@ def encode(type_: ColumnType, value: Any, encoding: str = "latin-1") -> bytes:
     """Takes a value as a row image spells it, or an object whose text is that spelling."""
     if type_.family is Family.TEXT:
         return _text(type_, None if value is None else value.encode(encoding))
-    width = _width(type_)
+    width = value_reader(type_).width
     match type_.family:
         case Family.DECIMAL:
             return _packed(None if value is None else Decimal(value), width)
@@ -114,25 +90,25 @@ class CaptureWriter:
         self._stream = bytearray()
         for table, number in self._ids.items():
             fixed, variable = _layout(table)
-            fixed_bytes = sum(_width(table.types[name]) for name in fixed)
+            fixed_bytes = sum(value_reader(table.types[name]).width for name in fixed)
             fields = struct.pack(">5I", number, 0, fixed_bytes, len(fixed), len(variable))
             text = ", ".join(f"{name} {table.types[name]}" for name in fixed + variable)
-            self._append(RecordType.TABSCHEMA, fields, text.encode() + b"\0")
+            self._append(framing.TABSCHEMA, fields, text.encode() + b"\0")
 
     def begin(self, txid: int, time: datetime, user_id: int) -> None:
-        self._log(RecordType.BEGINTX, txid, struct.pack(">qI", int(time.timestamp()), user_id))
+        self._log(framing.BEGINTX, txid, struct.pack(">qI", int(time.timestamp()), user_id))
 
     def commit(self, txid: int, time: datetime) -> None:
-        self._log(RecordType.COMMTX, txid, struct.pack(">q", int(time.timestamp())))
+        self._log(framing.COMMTX, txid, struct.pack(">q", int(time.timestamp())))
 
     def rollback(self, txid: int) -> None:
-        self._log(RecordType.RBTX, txid)
+        self._log(framing.RBTX, txid)
 
     def change(self, txid: int, table: Table, before: Row | None, after: Row | None) -> None:
         if before:
-            self._row(RecordType.UPDBEF if after else RecordType.DELETE, txid, table, before)
+            self._row(framing.UPDBEF if after else framing.DELETE, txid, table, before)
         if after:
-            self._row(RecordType.UPDAFT if before else RecordType.INSERT, txid, table, after)
+            self._row(framing.UPDAFT if before else framing.INSERT, txid, table, after)
 
     def save(self, folder: Path) -> None:
         tables = [
@@ -155,7 +131,7 @@ class CaptureWriter:
         (folder / "catalog.json").write_text(json.dumps(catalog, indent=1))
         (folder / "stream.cdc").write_bytes(self._stream)
 
-    def _row(self, kind: RecordType, txid: int, table: Table, row: Row) -> None:
+    def _row(self, kind: int, txid: int, table: Table, row: Row) -> None:
         fixed, variable = (
             [encode(table.types[name], row[name], self._encoding) for name in names]
             for names in _layout(table)
@@ -163,10 +139,12 @@ class CaptureWriter:
         fields = struct.pack(f">{2 + len(variable)}I", self._ids[table], 0, *map(len, variable))
         self._log(kind, txid, fields, b"".join(fixed + variable))
 
-    def _log(self, kind: RecordType, txid: int, fields: bytes = b"", payload: bytes = b"") -> None:
+    def _log(self, kind: int, txid: int, fields: bytes = b"", payload: bytes = b"") -> None:
         lsn = (1 << 32) + len(self._stream)
         self._append(kind, struct.pack(">QI", lsn, txid) + fields, payload)
 
-    def _append(self, kind: RecordType, fields: bytes, payload: bytes) -> None:
-        self._stream += struct.pack(">4I", 16 + len(fields), len(payload), _PACKET_SCHEME, kind)
+    def _append(self, kind: int, fields: bytes, payload: bytes) -> None:
+        self._stream += struct.pack(
+            ">4I", 16 + len(fields), len(payload), framing.PACKET_SCHEME, kind
+        )
         self._stream += fields + payload

@@ -22,7 +22,7 @@ Values = tuple[Any, ...]
 @dataclass(frozen=True)
 class Replica:
     target: str
-    settings: dict[str, Any]
+    settings: dict[str, Any] = field(repr=False)
     """The target's section of the configuration file."""
     query: Callable[[str], list[Values]]
     list_tables: str
@@ -73,11 +73,11 @@ def postgres_replica(url: str, schema: str) -> Iterator[Replica]:
                     "port": server.port,
                     "database": server.dbname,
                     "user": server.user,
-                    "password": "${PGPASSWORD}",
+                    "password": server.password,
                 },
                 lambda query: connection.execute(query).fetchall(),
                 "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()",
-                _libpq_environment(login) | {"PGPASSWORD": server.password},
+                _libpq_environment(login),
             )
     except psycopg.Error as error:
         raise OniError(

@@ -1,11 +1,10 @@
 """The demo from start to end, and all that it prints."""
 
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from confluent_kafka import KafkaException
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -14,12 +13,12 @@ from rich.table import Table as Grid
 
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
-from oni_shared.kafka.clients import error_of
+from oni_shared.kafka.clients import reaching
 from oni_tools.demo.brokers import built_in_broker, changes_published, real_broker
 from oni_tools.demo.comparison import Comparison, spelled
-from oni_tools.demo.pipeline import Pipeline
 from oni_tools.demo.replicas import Replica, postgres_replica, sqlite_replica
 from oni_tools.demo.shop import TABLES, TILLS, Shop
+from oni_tools.programs import Program
 
 _EXAMPLES = 3
 
@@ -39,11 +38,20 @@ def run_demo(brokers: str | None, postgres_url: str | None) -> None:
         )
         shop = Shop()
         console.print(_introduction(shop))
-        pipeline = Pipeline(folder, shop.capture, kafka, replica)
+        shop.capture.save(folder / "capture")
+        target = {"kafka": kafka.model_dump(exclude_unset=True), replica.target: replica.settings}
+        config = {
+            "source": {"replay": folder / "capture"},
+            "target": target,
+            "sink": {"group": name},
+        }
         columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         with Progress(*columns, console=console) as progress:
-            _produce(progress, pipeline, shop, kafka)
-            _apply(progress, pipeline, shop, replica)
+            with closing(Program("producer", ["oni_producer"], config, folder)) as producer:
+                _watch_producer(progress, producer, shop, kafka)
+            arguments = ["oni_sinks", replica.target, "--until-caught-up"]
+            with closing(Program("sink", arguments, config, folder, **replica.environment)) as sink:
+                _watch_sink(progress, sink, shop, replica)
         comparisons = [
             Comparison(
                 table.name,
@@ -60,15 +68,13 @@ def run_demo(brokers: str | None, postgres_url: str | None) -> None:
     console.print(f"All {rows:,} rows match, value for value.", style="bold green")
 
 
-def _produce(progress: Progress, pipeline: Pipeline, shop: Shop, kafka: KafkaConfig) -> None:
+def _watch_producer(progress: Progress, producer: Program, shop: Shop, kafka: KafkaConfig) -> None:
     task = progress.add_task("oni-producer  changes in Kafka", total=shop.changes.total())
-    try:
-        pipeline.produce(lambda: progress.update(task, completed=changes_published(kafka)))
-    except KafkaException as error:
-        raise OniError(f"Kafka failed: {error_of(error).str()}. Run the demo again.") from error
+    with reaching(kafka):
+        producer.finish(lambda: progress.update(task, completed=changes_published(kafka)))
 
 
-def _apply(progress: Progress, pipeline: Pipeline, shop: Shop, replica: Replica) -> None:
+def _watch_sink(progress: Progress, sink: Program, shop: Shop, replica: Replica) -> None:
     tasks = {
         table: progress.add_task(f"oni-sink      rows in {table.name}", total=len(shop.rows(table)))
         for table in TABLES
@@ -78,7 +84,7 @@ def _apply(progress: Progress, pipeline: Pipeline, shop: Shop, replica: Replica)
         for table, task in tasks.items():
             progress.update(task, completed=replica.count(table))
 
-    pipeline.apply(watch)
+    sink.finish(watch)
 
 
 def _introduction(shop: Shop) -> str:

@@ -20,7 +20,7 @@ from oni_shared.config import Config, load_config
 from oni_shared.config.source import SourceConfig
 from oni_shared.config.target import DATABASE_MODES, SqliteConfig
 from oni_shared.errors import ConfigError, OniError
-from oni_shared.kafka.clients import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import error_of, reaching
 from oni_shared.log import masked
 from oni_sinks.checks import connection_problem, stopping_error
 from oni_sinks.drivers import catalog, make_target
@@ -90,14 +90,8 @@ def check_source(config: Config) -> str:
 
 def check_kafka(config: Config) -> str:
     kafka = config.kafka
-    try:
+    with reaching(kafka):
         missing = missing_topics(kafka)
-    except KafkaException as exception:
-        raise_if_hopeless(error_of(exception))
-        raise OniError(
-            f"Cannot reach Kafka at {kafka.brokers}: {error_of(exception).str()}. "
-            "Start it, or check target.kafka.brokers and the security settings."
-        ) from None
     state = "does not exist yet" if kafka.topic in missing else "exists"
     return f"{kafka.brokers} answers, and topic {kafka.topic} {state}."
 

@@ -80,9 +80,8 @@ class ScratchReplicas:
                     _drop(target, scratch)
             ledgers = list(filter(Ledger.exists, self._ledgers(target)))
             for ledger in ledgers:
-                target.begin()
-                ledger.delete([{"group_id": self.group}])
-                target.commit()
+                with target.transaction():
+                    ledger.delete([{"group_id": self.group}])
             made = [ledger.name for ledger in ledgers if ledger.name not in self._found_ledgers]
             # A row in any of them is that of a sink that has started since, and needs them all.
             if not any(target.query(target.dialect.any_row(table)) for table in made):

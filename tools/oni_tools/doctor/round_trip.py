@@ -16,9 +16,9 @@ from oni_tools.demo.brokers import changes_published, remove_scratch
 from oni_tools.doctor import report
 from oni_tools.doctor.checks import Findings, is_live
 from oni_tools.doctor.extremes import Trial, trials
-from oni_tools.doctor.programs import Program
 from oni_tools.doctor.replicas import ScratchReplicas
 from oni_tools.doctor.sources import GeneratedSource, LiveSource
+from oni_tools.programs import Program
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

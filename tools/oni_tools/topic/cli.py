@@ -37,6 +37,7 @@ def status(watch: bool, as_json: bool, config_path: Path, verbose: bool) -> None
       oni status --watch
       oni status --json | jq '.groups[].lag_seconds'
     """
+    from oni_shared.kafka.clients import reaching
     from oni_shared.record import json_text
     from oni_tools.terminal import printable
     from oni_tools.topic.screen import screen
@@ -45,7 +46,7 @@ def status(watch: bool, as_json: bool, config_path: Path, verbose: bool) -> None
     with _reading_kafka(config_path, verbose) as config:
         while True:
             try:
-                with _naming_kafka(config):
+                with reaching(config.kafka):
                     found = read_status(config)
                 lines = [json_text(found)] if as_json else screen(found)
             except OniError as error:
@@ -100,7 +101,6 @@ def tail(
     lines_of = json_lines if as_json else SqlLines(dialect)
     with (
         _reading_kafka(config_path, verbose) as config,
-        _naming_kafka(config),
         closing(changes(config, from_beginning, until_caught_up, tables)) as segments,
     ):
         for entries in segments:
@@ -113,31 +113,16 @@ def tail(
 def _reading_kafka(path: Path, verbose: bool) -> Iterator["Config"]:
     """Ctrl-C and a closed pipe are ordinary ends."""
     from oni_shared.config import load_config
-    from oni_shared.kafka.clients import check_login
+    from oni_shared.kafka.clients import check_login, reaching
 
     with reporting_errors(verbose):
         config = load_config(path, (("source",), *(("target", name) for name in TARGET_NAMES)))
         try:
-            check_login(config.kafka)
-            yield config
+            with reaching(config.kafka):
+                check_login(config.kafka)
+                yield config
         except KeyboardInterrupt:
             pass
         except BrokenPipeError:
             # Python would otherwise complain as it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-@contextmanager
-def _naming_kafka(config: "Config") -> Iterator[None]:
-    from confluent_kafka import KafkaException
-
-    from oni_shared.kafka.clients import error_of, raise_if_hopeless
-
-    try:
-        yield
-    except KafkaException as exception:
-        raise_if_hopeless(error_of(exception))
-        raise OniError(
-            f"Cannot read Kafka at {config.kafka.brokers}: {error_of(exception).str()}. "
-            "Run oni doctor."
-        ) from None

@@ -3,6 +3,7 @@
 import sys
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -33,15 +34,7 @@ from oni_sinks.commands.common import TARGET_NAMES
 @config_option
 @verbose_option
 def verify(
-    target: str,
-    tables: tuple[str, ...],
-    repair: bool,
-    as_json: bool,
-    dbexport: bool,
-    limit: int,
-    wait: int,
-    config_path: Path,
-    verbose: bool,
+    target: str, as_json: bool, dbexport: bool, config_path: Path, verbose: bool, **chosen: Any
 ) -> None:
     """Compare a target's rows with the source's.
 
@@ -56,11 +49,11 @@ def verify(
     from oni_tools.verify import report, run, sources
     from oni_tools.verify.comparison import Options
 
-    options, reports = Options(tables, repair, limit, wait), []
+    options, reports = Options(**chosen), []
     with reporting_errors(verbose):
         others = tuple(("target", other) for other in TARGET_NAMES if other != target)
         config = load_config(config_path, others)
-        with closing(sources.open_source(config, dbexport, wait)) as source:
+        with closing(sources.open_source(config, dbexport, options.wait)) as source:
             for each in run.verify(config, target, source, options):
                 reports.append(each)
                 if not as_json:

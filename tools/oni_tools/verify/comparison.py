@@ -13,7 +13,7 @@ from oni_shared.errors import OniError
 from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.layout import ForeignKeys
 from oni_sinks.drivers import catalog
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import DataFaultError, Target
 from oni_tools.verify.pairing import Pairing, column_faults
 from oni_tools.verify.pipeline import Pipeline, SinkRows, UnsettledError
 from oni_tools.verify.repair import Repairer
@@ -126,9 +126,7 @@ class _Comparison:
     def _is_storable(self, key: Row) -> bool:
         try:
             self._pairing.target_rows.finding(key)
-        except TargetError as error:
-            if error.fault is not Fault.DATA:
-                raise
+        except DataFaultError:
             return False
         return True
 

@@ -10,10 +10,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
+from more_itertools import constrained_batches
 
 from oni_shared.errors import OniError
 from oni_sinks.dead_letters.store import LetterId, LetterStore, Superseded, entry_of
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import DataFaultError, Target
 from oni_sinks.planning.changes import REPAIR, Manner, RowChange
 from oni_sinks.schema_changes.history import History
 from oni_sinks.state.fillers import Fillers
@@ -94,19 +95,13 @@ class Repairer:
             for identity, refusal in refusals.items():
                 self._spill.note_repair(identity, refusal)
 
-    def _batches(self) -> Iterator[list[Suspect]]:
+    def _batches(self) -> Iterator[Sequence[Suspect]]:
+        def size(suspect: Suspect) -> int:
+            return sum(map(len, (*suspect.source, *suspect.target)))
+
         for kind in Kind:
-            batch: list[Suspect] = []
-            size = 0
-            for suspect in self._spill.suspects():
-                if suspect.kind is kind and not suspect.is_moving:
-                    batch.append(suspect)
-                    size += sum(map(len, (*suspect.source, *suspect.target)))
-                if len(batch) == _BATCH_ROWS or size > _BATCH_BYTES:
-                    yield batch
-                    batch, size = [], 0
-            if batch:
-                yield batch
+            due = (s for s in self._spill.suspects() if s.kind is kind and not s.is_moving)
+            yield from constrained_batches(due, _BATCH_BYTES, _BATCH_ROWS, size, strict=False)
 
     def _mend(self, suspects: Sequence[Suspect]) -> dict[bytes, str | None]:
         """By identity: why the target refused, or None."""
@@ -145,9 +140,7 @@ class Repairer:
                     found[suspect.identity].update(
                         row.text for row in pairing.of_target(rows.by_keys([key]))
                     )
-            except TargetError as error:
-                if error.fault is not Fault.DATA:
-                    raise
+            except DataFaultError as error:
                 refusals[suspect.identity] = str(error)
         return found
 

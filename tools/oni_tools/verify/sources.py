@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Literal, TypeVar
 
 from oni_producer.informix.database import SourceDatabase
+from oni_producer.informix.images import select_images
 from oni_producer.load.live_rows import LiveRows
 from oni_producer.load.rows import NotNowError
-from oni_producer.load.table_reader import TableReader
 from oni_producer.sources.dbexport.export import Export
 from oni_producer.sources.dbexport.tables import has_server
 from oni_shared.config import Config
-from oni_shared.core.image import AnyRow, Row
+from oni_shared.core.image import AnyRow
 from oni_shared.errors import ConfigError
 from oni_shared.schema import Table
 
@@ -32,40 +33,32 @@ def patiently(seconds: float, read: Callable[[], _Result]) -> _Result:
             time.sleep(_RETRY_SECONDS)
 
 
-class ServerRows:
+class ServerRows(LiveRows):
     """A read raises NotNowError for a row that stays locked, or a server that stays away."""
 
     is_export: Literal[False] = False
 
     def __init__(self, config: Config, patience: float) -> None:
-        self._database = SourceDatabase(config)
-        self._reader = TableReader(self._database)
-        self._live = LiveRows(self._database)
+        super().__init__(SourceDatabase(config))
         self._patience = patience
-        self.tables: Sequence[Table] = tuple(self._database.selected.values())
-        self.identity = self._database.identity
+        self.tables: Sequence[Table] = tuple(self.database.selected.values())
+        self.identity = self.database.identity
 
     def scan(self, table: Table) -> Iterator[AnyRow]:
         if not table.key:
-            yield from self._reader.scan(table)
+            with self.translating(table), closing(self.connect()) as connection:
+                yield from select_images(connection, table)
             return
         # A lock then costs one chunk, and not the whole table.
         token: str | None = ""
         while token is not None:
-            read = partial(self._reader.chunk, table, token, _CHUNK_ROWS)
+            read = partial(self.chunk, table, token, _CHUNK_ROWS)
             rows, token = patiently(self._patience, read)
             yield from rows
 
-    def by_keys(self, table: Table, keys: Sequence[Row]) -> Sequence[AnyRow]:
-        return self._reader.by_keys(table, keys)
-
     def now(self) -> int:
         """An LSN at or past every commit that the rows read so far can show."""
-        return patiently(self._patience, self._live.now)
-
-    def close(self) -> None:
-        self._reader.close()
-        self._live.close()
+        return patiently(self._patience, super().now)
 
 
 class ExportRows(Export):

@@ -3,10 +3,11 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
-from itertools import groupby, islice
+from itertools import groupby
 from typing import NamedTuple
 
 import orjson
+from more_itertools import chunked
 
 from oni_shared.core.image import Row
 from oni_tools.verify.pairing import Spelled
@@ -114,5 +115,4 @@ class Spill:
 
     def wanted_keys(self, most: int) -> Iterator[list[Row]]:
         keys = (orjson.loads(key) for (key,) in self._db.execute("SELECT key FROM wanted"))
-        while batch := list(islice(keys, most)):
-            yield batch
+        return chunked(keys, most)

@@ -2,18 +2,13 @@
 
 import csv
 import json
-import pwd
 import time
-from functools import lru_cache
-from typing import NamedTuple, Protocol, TextIO
+from typing import NamedTuple, TextIO
 
-from oni_producer.model.events import Completeness, Transaction
+from oni_producer.model.events import Completeness, Transaction, user_name
+from oni_shared.archive_schemas import CSV_COLUMNS
 from oni_shared.config.target import CsvConfig
 
-_CSV_COLUMNS = (
-    "txid", "worker_id", "user", "started", "committed", "begin_lsn", "commit_lsn",
-    "lsn", "op", "owner", "table", "status", "sql",
-)  # fmt: skip
 _ISO = "%Y-%m-%dT%H:%M:%SZ"
 _PLAIN = "%Y-%m-%d %H:%M:%S"
 _UNKNOWN = "unknown"
@@ -25,14 +20,6 @@ class Record(NamedTuple):
     owner: str
     table: str
     sql: str
-
-
-class Document(Protocol):
-    """Making one writes its head."""
-
-    def add(self, record: Record) -> None: ...
-
-    def end(self) -> None: ...
 
 
 class SqlDocument:
@@ -109,7 +96,7 @@ class CsvDocument:
             f"{transaction.commit_lsn:#x}",
         )
         if config.include_header:
-            self._writer.writerow(_CSV_COLUMNS)
+            self._writer.writerow(CSV_COLUMNS)
 
     def add(self, record: Record) -> None:
         lsn, op, owner, table, sql = record
@@ -119,15 +106,13 @@ class CsvDocument:
         """The last row ends the file."""
 
 
+Document = SqlDocument | JsonDocument | CsvDocument
+"""Making one writes its head."""
+
+
 def _time(seconds: int, form: str) -> str:
     return time.strftime(form, time.gmtime(seconds)) if seconds else ""
 
 
-@lru_cache(maxsize=1024)
 def _user(uid: int) -> str:
-    if uid < 0:
-        return ""
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)
+    return "" if uid < 0 else user_name(uid) or str(uid)

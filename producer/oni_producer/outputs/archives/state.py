@@ -51,8 +51,7 @@ class StateFile:
         lines = [text] if text.startswith(b"{\n") else text.split(b"\n")[:-1] or [text]
         try:
             first, last = orjson.loads(lines[0]), orjson.loads(lines[-1])
-            if first["version"] != 1:
-                check_version(first["version"], VERSION, f"{self.path} is a state file")
+            check_version(first["version"], VERSION, f"{self.path} is a state file")
             last["position"]["notes"] = first["position"]["notes"]
             return _STATE.validate_python(last)
         except (ValueError, KeyError, TypeError):

@@ -27,7 +27,7 @@ from oni_producer.outputs.buffer.frames import (
     frames,
 )
 from oni_producer.outputs.buffer.published import Point
-from oni_shared.errors import ConfigError, OniError, check_version
+from oni_shared.errors import OniError, check_version, file_errors
 from oni_shared.failpoints import failpoint
 
 log = logging.getLogger(__name__)
@@ -61,14 +61,10 @@ class BufferFolder:
         self.max_bytes = max_bytes
         self._owner = {"source": source, "topic": topic}
         self._number = 0
-        try:
+        remedy = "Set buffering.disk_overflow_path to a folder that this user can write to."
+        with file_errors(f"{path} cannot be used", remedy):
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        except OSError as error:
-            raise ConfigError(
-                f"{path} cannot be used: {error.strerror}. "
-                "Set buffering.disk_overflow_path to a folder that this user can write to."
-            ) from None
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
-from typing import Protocol
 
 from oni_producer.model.events import Batch, Flush, Progress, Transaction
 from oni_producer.model.position import Position
@@ -21,7 +20,6 @@ from oni_producer.outputs.buffer.codec import Codec
 from oni_producer.outputs.buffer.files import BufferFolder, FullError
 from oni_producer.outputs.buffer.probe import Probe
 from oni_producer.outputs.buffer.published import DoesNotFollowError, Point, PublishedFilter
-from oni_producer.outputs.kafka.checkpoint import Checkpoint
 from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.watching.stats import BufferState, BufferStatus
 from oni_shared.config import Config
@@ -31,13 +29,6 @@ log = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 0.1
 _LAST_PROBE_SECONDS = 4.0
-
-
-class Target(Output, Protocol):
-    @property
-    def checkpoint(self) -> Checkpoint: ...
-
-    def connect(self, resumes: bool = False) -> Position: ...
 
 
 def kafka_output(config: Config, source: Source, stop: Event, move_to: int | None) -> Output:
@@ -70,7 +61,7 @@ class BufferedOutput:
         self,
         config: Config,
         source: str,
-        target: Callable[[Event], Target],
+        target: Callable[[Event], KafkaOutput],
         stop: Event,
         moves: bool = False,
     ) -> None:
@@ -94,7 +85,6 @@ class BufferedOutput:
                 self._folder.close()
                 raise
 
-    @property
     def status(self) -> BufferStatus:
         """Any thread may ask."""
         backlog, folder = self._backlog, self._folder
@@ -166,7 +156,7 @@ class BufferedOutput:
         self._shut_down()
 
     def summary(self) -> str:
-        waiting = self.status.disk_bytes
+        waiting = self.status().disk_bytes
         return self._target.summary() + (f" {waiting} bytes wait on disk." if waiting else "")
 
     def close(self) -> None:

@@ -166,8 +166,7 @@ def _parse(adapter: TypeAdapter[_Entry], message: Message) -> _Entry:
     try:
         fields = orjson.loads(message.value() or b"")
         if ours:
-            if fields["version"] != 1:
-                check_version(fields["version"], VERSION, f"{where} is a checkpoint")
+            check_version(fields["version"], VERSION, f"{where} is a checkpoint")
             return adapter.validate_python(fields)
     except (ValueError, KeyError, TypeError):
         pass

@@ -25,7 +25,7 @@ from oni_producer.outputs.kafka.topics import Topics, missing_topics
 from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
-from oni_shared.kafka.clients import error_of, raise_if_hopeless
+from oni_shared.kafka.clients import reason_of
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,7 @@ def move_tables(kafka: KafkaConfig) -> None:
     try:
         moves = _move(kafka)
     except KafkaException as exception:
-        raise_if_hopeless(error_of(exception))
-        raise _interrupted(error_of(exception).str()) from None
+        raise _interrupted(reason_of(exception)) from None
     except OutputInterruptedError as error:
         raise _interrupted(str(error)) from None
     for table, partition in moves:

@@ -1,4 +1,4 @@
-"""Runs the real producer or sink on a configuration of the round trip's own."""
+"""Runs the real producer or sink as a user would, on a scratch configuration."""
 
 import os
 import subprocess
@@ -13,15 +13,17 @@ from pydantic import SecretStr
 
 from oni_shared.errors import OniError
 
-_PATIENCE_SECONDS = 60
+_PATIENCE_SECONDS = 120
 _STOP_SECONDS = 15
 
 
 class Program:
-    def __init__(self, name: str, arguments: list[str], config: Any, folder: Path) -> None:
+    def __init__(
+        self, name: str, arguments: list[str], config: Any, folder: Path, **variables: str
+    ) -> None:
         self._name = name
         self._log = folder / f"{name}.log"
-        environment = dict(os.environ)
+        environment = os.environ | variables
         path = folder / f"{name}.yml"
         path.write_text(yaml.safe_dump(_by_reference(config, environment)))
         with self._log.open("wb") as log:
@@ -35,8 +37,15 @@ class Program:
                 start_new_session=True,
             )
 
-    def finish(self) -> None:
-        self.wait_until(lambda: self._process.poll() == 0)
+    def finish(self, watch: Callable[[], object] = lambda: None) -> None:
+        """`watch` is called all the while, and once after the end."""
+
+        def has_ended() -> bool:
+            code = self._process.poll()
+            watch()
+            return code == 0
+
+        self.wait_until(has_ended)
 
     def wait_until(self, has_happened: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -71,7 +80,7 @@ def _by_reference(value: Any, environment: dict[str, str]) -> Any:
     if isinstance(value, SecretStr):
         value = value.get_secret_value()
     if isinstance(value, str | Path) and value:
-        variable = f"ONI_DOCTOR_{len(environment)}"
+        variable = f"ONI_SCRATCH_{len(environment)}"
         environment[variable] = str(value)
         return f"${{{variable}}}"
     return value
