@@ -22,7 +22,6 @@ from oni_shared.config.source import SourceConfig
 from oni_shared.core import CORE_STATE
 from oni_shared.core.cells import Cells
 from oni_shared.core.envelope import Decoder, ForeignMessageError
-from oni_shared.core.image import image_of
 from oni_shared.errors import OniError
 from oni_shared.record import Header, Mark, Op
 from oni_sinks.drivers.postgres_bulk import ARRAY_TEXT, COPY_TEXT
@@ -117,7 +116,7 @@ def unload_file(rng, folder):
     content = damaged(rng, unloaded(rows).encode())
     export = Export(SourceConfig(dbexport=write_export(folder, t=(columns, content, len(rows)))))
     for row in export.scan(export.tables[0]):
-        check_image(image_of(row))
+        check_image(row)
 
 
 KINDS = (*[cdc_stream] * 8, *[kafka_values] * 11, unload_file)

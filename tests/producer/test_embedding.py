@@ -9,9 +9,9 @@ from threading import Event, Thread
 
 import pytest
 
-from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.embedding import ConfigError, DataError, OniError, OutputInterruptedError, Stream
 from oni_producer.outputs.archives.state import StateFile
+from oni_producer.stages.transforms.plan import Transforms
 from oni_shared.config import Config
 from tests.support.capture import Capture
 from tests.support.following import insert, with_table
@@ -121,11 +121,11 @@ def test_catching_a_bad_value_does_not_pass_over_it(config):
 
 
 def test_an_interrupted_transaction_comes_again(config, monkeypatch):
-    def locked_once(*_):
+    def locked_once(change):
         monkeypatch.undo()
         raise OutputInterruptedError("the row is locked")
 
-    monkeypatch.setattr(ChangeDecoder, "changes", locked_once)
+    monkeypatch.setattr(Transforms, "stage", lambda *_: locked_once)
     seen = []
     with Stream(config) as stream:
         stream.run(lambda transaction: seen.append(ids(transaction)))

@@ -2,12 +2,12 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import yaml
 from click.testing import CliRunner
 from confluent_kafka.admin import AdminClient
-from oni_tools.published import read_published
 
 from oni_producer.model.position import Load
 from oni_shared.config import Config
@@ -71,12 +71,13 @@ def test_status_counts_records_and_not_marks(pipeline, oni, monkeypatch):
     assert "Published 82 changes in 81 transactions" in oni("status")
 
     config = Config(**pipeline.config)
-    real = read_published(config.kafka)
-    position = replace(real.checkpoint.position, load=Load("*", ("informix.a",), rows=7))
-    loading = real._replace(checkpoint=replace(real.checkpoint, position=position))
+    real = status.read_checkpoints(config.kafka)
+    stored, entries = real.state()
+    position = replace(stored.position, load=Load("*", ("informix.a",), rows=7))
+    loading = replace(stored, position=position), entries
     for age, words in ((-60, "alive"), (60, "SILENT")):
-        published = loading._replace(written=real.written - age)
-        monkeypatch.setattr(status, "read_published", lambda _, found=published: found)
+        history = SimpleNamespace(state=lambda: loading, written=real.written - age)
+        monkeypatch.setattr(status, "read_checkpoints", lambda _, found=history: found)
         text = "\n".join(screen(status.read_status(config)))
         assert words in text
         assert "informix.a for every group: 7 rows sent" in text

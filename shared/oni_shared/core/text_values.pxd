@@ -2,25 +2,31 @@ cimport cython
 from oni_shared.core cimport packed
 from oni_shared.core.buffer cimport Buffer
 
-cdef str _SEPARATORS
+cdef bytes _SEPARATORS
 
-cdef class Number:
+cdef class TextReader:
+    cpdef write(self, Buffer out, bytes text)
+
+cdef class Converted(TextReader):
+    cdef object _convert
+    cpdef write(self, Buffer out, bytes text)
+
+cdef class Number(TextReader):
     cdef long _bits, _scale, _whole
     cdef bint _floats
-    cdef object _most
-    cdef Buffer _out
+    cdef unsigned long long _most
     @cython.locals(point=long, first=long, last=long, end=long, shift=long, whole=long, places=long)
-    @cython.locals(start=long, at=long, place=long)
-    cpdef read(self, str text)
+    @cython.locals(at=long, place=long, digit=cython.uchar, number=cython.ulonglong)
+    cpdef write(self, Buffer out, bytes text)
 
-@cython.final
-cdef class Temporal:
+cdef long _sign_length(bytes text) except -1
+
+cdef class Temporal(TextReader):
     cdef bint _is_interval
     cdef long _written_first, _written_end, _first, _end, _scale
     cdef object _types
-    @cython.locals(out=Buffer)
-    cpdef str read(self, str text)
-    @cython.locals(is_sound=bint, at=long, start=long, number=long)
-    cdef str _parse(self, str text, list fields)
+    cpdef write(self, Buffer out, bytes text)
+    @cython.locals(is_sound=bint, at=long, start=long, number=long, rest=bytes)
+    cdef bytes _parse(self, bytes text, list fields)
     @cython.locals(year=long, month=long, day=long, hour=long, minute=long, second=long)
-    cdef _check_moment(self, str text, list fields)
+    cdef _check_moment(self, bytes text, list fields)

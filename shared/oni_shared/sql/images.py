@@ -3,11 +3,10 @@
 import math
 import struct
 from base64 import b64encode
-from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from oni_shared.core.text_values import Number, Temporal
+from oni_shared.core.text_values import Converted, Number, Temporal, TextReader
 from oni_shared.sql.literals import Form, Literal
 from oni_shared.sql.tokens import SqlError
 from oni_shared.types import NUMBERS, ColumnType, Family, Kind, parse_type
@@ -44,31 +43,29 @@ def image_value(literal: Literal, type_: ColumnType, encoding: str = "utf-8") ->
     raise SqlError(literal.line, f"the value does not fit {type_}: {reason}")
 
 
-def text_reader(type_: ColumnType, written: ColumnType | None = None) -> Callable[[str], Any]:
-    """Of bare text in the default locale's form. It raises ValueError or OverflowError."""
+@lru_cache(maxsize=1024)
+def text_reader(type_: ColumnType, written: ColumnType | None = None) -> TextReader:
+    """Of a type that is not text or bytes, in the default locale's form."""
     match type_.family:
-        case Family.TEXT:
-            return (lambda text: text.rstrip(" ")) if type_.kind in (Kind.CHAR, Kind.NCHAR) else str
         case Family.BOOLEAN:
-            return _boolean
+            return Converted(_boolean)
         case Family.FLOAT:
-            return partial(_float, Number(type_), type_.kind is Kind.SMALLFLOAT)
+            return Converted(partial(_float, Number(type_), type_.kind is Kind.SMALLFLOAT))
         case Family.INTEGER | Family.DECIMAL:
-            return Number(type_).read
+            return Number(type_)
     written = written or type_
     if (written.family is Family.INTERVAL) != (type_.family is Family.INTERVAL):
         raise ValueError(f"its type is {written}")
-    return Temporal(*(_DAYS if t.kind is Kind.DATE else t for t in (written, type_))).read
-
-
-_known_reader = lru_cache(maxsize=1024)(text_reader)
+    return Temporal(*(_DAYS if t.kind is Kind.DATE else t for t in (written, type_)))
 
 
 def _value(literal: Literal, type_: ColumnType, encoding: str) -> Any:
     if type_.family is Family.BINARY:
         return b64encode(literal.value).decode()
     text = literal.value.decode(encoding) if literal.form is Form.BYTES else literal.value
-    return _known_reader(type_, literal.type)(text)
+    if type_.family is Family.TEXT:
+        return text.rstrip(" ") if type_.kind in (Kind.CHAR, Kind.NCHAR) else text
+    return text_reader(type_, literal.type).read(text)
 
 
 def _boolean(text: str) -> bool:

@@ -15,6 +15,7 @@ from oni_shared.errors import DataError
 from oni_shared.informix.connection import Connection, InformixError
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
+from oni_tools.verify.sources import ServerRows
 from tests.support.large_objects import store
 from tests.support.random_values import (
     DATETIME_TYPES,
@@ -87,8 +88,8 @@ def test_images_of_every_type_are_those_of_the_stream(informix, reading):
             while len(streamed) < len(rows) + len(awkward):
                 if isinstance(event := next(events), Transaction):
                     streamed += [change.after for change in event.changes]
-    reader, t, u = reading()
-    assert repr([*reader.scan(t), *reader.scan(u)]) == repr(streamed)
+    with closing(ServerRows(informix.config(), 0)) as reader:
+        assert repr([row for t in reader.tables for row in reader.scan(t)]) == repr(streamed)
     assert set(streamed[len(rows)].values()) == {"a\0"}
 
 
@@ -136,7 +137,8 @@ def test_large_objects_come_with_their_rows_and_shorten_a_chunk(informix, readin
     assert len(reader.chunk(table, "", 100).rows) == 2
     photos = [*[b64encode(photo).decode()] * 3, None]
     expected = [{"id": n, "photo": photo, "n": None} for n, photo in enumerate(photos)]
-    assert list(reader.scan(table)) == expected
+    with closing(ServerRows(informix.config(), 0)) as server:
+        assert list(server.scan(table)) == expected
     assert reader.by_keys(table, [{"id": 2}, {"id": 9}]) == [expected[2]]
 
 
@@ -144,9 +146,8 @@ def test_a_scan_fetches_as_it_goes_and_survives_other_calls(private_informix, st
     create(private_informix, "d", ["integer"], [[n] for n in range(60)])()
     private_informix.execute("CREATE TABLE t (n INT, s CHAR(100))")
     private_informix.execute("INSERT INTO t SELECT a.c0, 'x' FROM d a, d b")
-    database = SourceDatabase(private_informix.config())
-    digits, table = database.selected.values()
-    with closing(TableReader(database)) as reader:
+    with closing(ServerRows(private_informix.config(), 0)) as reader:
+        digits, table = reader.tables
         rows = reader.scan(table)
         assert next(rows)["s"] == "x"
         assert reader.by_keys(digits, [{"c0": 5}]) == [{"c0": 5}]

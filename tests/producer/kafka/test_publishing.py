@@ -10,8 +10,9 @@ from tests.producer.kafka.stream import ITEMS, ORDERS, Stopping, Stream, table
 from tests.support.topics import partition_of
 
 
-def bad_value():
-    raise DataError("a bad value")
+class BadRow(dict):
+    def __iter__(self):
+        raise DataError("a bad value")
 
 
 @pytest.mark.parametrize(("format_", "opening"), [("avro", b"\xc3\x01"), ("json", b"{")])
@@ -110,7 +111,7 @@ def test_parts_fit_the_topic_and_do_not_count_as_changes(stream, format_):
 
 def test_a_bad_change_stops_the_stream_after_the_transactions_before_it(stream):
     stream.source.insert("a")
-    stream.source.insert("b", bad_value)
+    stream.source.insert("b", BadRow(v="x"))
     stream.source.insert("c")
     with pytest.raises(DataError, match="a bad value"):
         stream.publish()

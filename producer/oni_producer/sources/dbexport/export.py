@@ -15,7 +15,7 @@ from oni_producer.sources.dbexport.settings import notation
 from oni_producer.sources.dbexport.tables import read_schema, selected
 from oni_producer.sources.dbexport.unload import UnloadFile, UnloadOffset
 from oni_shared.config.source import SourceConfig
-from oni_shared.core.image import Image, Row, image_of
+from oni_shared.core.image import Image
 from oni_shared.errors import ConfigError, DataError
 from oni_shared.schema import Table
 from oni_shared.sql.ddl_model import TableDefinition
@@ -29,7 +29,7 @@ class _OpenFile(NamedTuple):
     table: str
     token: str
     records: Records
-    rows: Generator[Row, None, None]
+    rows: Generator[Image, None, None]
 
 
 class Export:
@@ -84,7 +84,7 @@ class Export:
     def definition(self, table: Table) -> TableDefinition:
         return self._files[table.full_name].definition
 
-    def scan(self, table: Table) -> Iterator[Row]:
+    def scan(self, table: Table) -> Iterator[Image]:
         """Raises DataError at a bad row, and at the end if the schema's count is not met."""
         file = self._files[table.full_name]
         return file.read(table, file.records(), UnloadOffset())
@@ -110,7 +110,7 @@ class Export:
             records = file.records()
             reading = _OpenFile(name, token, records, file.read(table, records, start))
         records, rows, size = reading.records, [], 0
-        for row in map(image_of, reading.rows):
+        for row in reading.rows:
             rows.append(row)
             size += len(row.text)
             if len(rows) >= most_rows or size >= CHUNK_BYTES:
@@ -136,7 +136,7 @@ class Export:
         )
 
     def whole(self, table: Table) -> tuple[int, Iterator[Image]]:
-        return 0, map(image_of, self.scan(table))
+        return 0, self.scan(table)
 
     def estimate(self, table: Table) -> int | None:
         return self._files[table.full_name].rows

@@ -1,1 +1,11 @@
-# Compiled as it is: its types are inferred.
+cimport cython
+from oni_shared.core.buffer cimport Buffer
+from oni_shared.core.image cimport Image, Shape
+from oni_shared.core.text_values cimport TextReader
+
+cdef class _ImageMaker:
+    cdef list _plan
+    cdef Buffer _out
+    cdef Shape _shape
+    @cython.locals(image=Image, reader=TextReader, number=Py_ssize_t)
+    cpdef Image image(self, list fields, records)

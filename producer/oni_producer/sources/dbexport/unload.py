@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from oni_producer.sources.dbexport.folder import ExportFolder, checksum, opened
 from oni_producer.sources.dbexport.records import Fields, Records
 from oni_producer.sources.dbexport.settings import Notation
-from oni_producer.sources.dbexport.values import Converter, converter
-from oni_shared.core.image import Row
+from oni_producer.sources.dbexport.values import field_reader
+from oni_shared.core.buffer import Buffer
+from oni_shared.core.image import Image, shape_of
+from oni_shared.core.text_values import Converted, TextReader
 from oni_shared.errors import DataError
 from oni_shared.schema import Column, Table
 from oni_shared.sql.ddl_model import TableDefinition
 from oni_shared.text_files import blocks_of
 from oni_shared.types import Kind
 
-_FILLER = " \t\r\x1a"
+_FILLER = b" \t\r\x1a"
 
 
 class UnloadOffset(NamedTuple):
@@ -95,7 +97,7 @@ class UnloadFile:
 
     def read(
         self, table: Table, records: Records, start: UnloadOffset
-    ) -> Generator[Row, None, None]:
+    ) -> Generator[Image, None, None]:
         if not self.rows and not self.path.exists():
             return
         with opened(self.path) as file:
@@ -104,8 +106,7 @@ class UnloadFile:
         if not is_closed and not start.rows:
             self._check_no_column_is_missing()
         places = {column.name: place for place, column in enumerate(self.definition.columns)}
-        plan = [(c.name, places[c.name], self._converter(c)) for c in table.columns]
-        required = [(c.name, places[c.name]) for c in table.columns if not c.nullable]
+        maker = _ImageMaker([(c, places[c.name], self._reader(c)) for c in table.columns])
         count, wanted = start.rows, self._width + is_closed
         for fields in records.read(start.offset, start.lines):
             if len(fields) != wanted or (is_closed and fields[-1] and not _is_blank(fields[-1:])):
@@ -118,18 +119,8 @@ class UnloadFile:
                 raise records.error(self._miscounted("more"))
             if not is_closed and records.has_return and not has_return:
                 raise records.error("it ends in CRLF, unlike the first. Use one kind of line end")
-            row: Row = {}
-            try:
-                for name, place, convert in plan:
-                    field = fields[place]
-                    row[name] = None if field is None else convert(field)
-            except ValueError as error:
-                raise records.error(str(error), name) from None
-            for name, place in required:
-                if fields[place] is None:
-                    raise records.error("it is empty, but NOT NULL. Correct the row", name)
             count += 1
-            yield row
+            yield maker.image(fields, records)
         if count < self.rows:
             raise DataError(f"{self.path}: {self._miscounted(str(count))}.")
         if self._stat() != self._stamp:
@@ -139,11 +130,11 @@ class UnloadFile:
         status = self.path.stat() if self.path.exists() else None
         return (status.st_size, status.st_mtime_ns) if status else None
 
-    def _converter(self, column: Column) -> Converter:
+    def _reader(self, column: Column) -> TextReader:
         if column.type.kind not in (Kind.BLOB, Kind.CLOB):
-            return converter(column.type, self._notation)
+            return field_reader(column.type, self._notation)
         code_set = self._notation.code_set if column.type.kind is Kind.CLOB else None
-        return partial(self._folder.smart_object, code_set=code_set, most_bytes=self._most_bytes)
+        return Converted(lambda field: self._folder.smart_object(field, code_set, self._most_bytes))
 
     def _check_no_column_is_missing(self) -> None:
         """A row that lacks a field looks like one that ends in NULL and lacks its delimiter."""
@@ -158,7 +149,7 @@ class UnloadFile:
             raise records.error(self._misshapen(first[0], is_closed=True))
 
     def _misshapen(self, fields: Fields, is_closed: bool) -> str:
-        if any("\r" in (field or "") for field in fields) and len(fields) > self._width + 1:
+        if any(b"\r" in (field or b"") for field in fields) and len(fields) > self._width + 1:
             return "lines end in CR alone. Save the file with LF or CRLF"
         if is_closed and len(fields) == self._width and fields[-1] is not None:
             return "the row lacks its last delimiter, unlike the first. If it is not cut, add one"
@@ -176,8 +167,33 @@ class UnloadFile:
         )
 
 
+class _ImageMaker:
+    def __init__(self, plan: list[tuple[Column, int, TextReader]]) -> None:
+        self._plan, self._out = plan, Buffer()
+        self._shape = shape_of(tuple([column.name for column, _, _ in plan]))
+
+    def image(self, fields: Fields, records: Records) -> Image:
+        out = self._out
+        out.put(ord("{"))
+        try:
+            for number, (column, place, reader) in enumerate(self._plan):
+                out.add(self._shape.labels[number])
+                if (field := fields[place]) is not None:
+                    reader.write(out, field)
+                elif column.nullable:
+                    out.add(b"null")
+                else:
+                    raise ValueError("it is empty, but NOT NULL. Correct the row")
+        except ValueError as error:
+            raise records.error(str(error), column.name) from None
+        out.put(ord("}"))
+        image = Image.__new__(Image)
+        image.fill(out.take(), self._shape, True)
+        return image
+
+
 def _is_blank(fields: Fields) -> bool:
-    return len(fields) == 1 and not (fields[0] or "").strip(_FILLER)
+    return len(fields) == 1 and not (fields[0] or b"").strip(_FILLER)
 
 
 def _until_refused(records: Records) -> Iterator[Fields]:

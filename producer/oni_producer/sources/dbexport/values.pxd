@@ -1,8 +1,16 @@
-cimport cython
+from oni_shared.core.buffer cimport Buffer
+from oni_shared.core.text_values cimport TextReader
+from oni_shared.core.values cimport Text
 
-cdef class _Exact:
-    cdef object _type, _money, _read
-    cdef bint _is_whole, _is_float, _is_money
-    cdef str _other_point
-    @cython.locals(text=str)
-    cpdef read(self, str field)
+cdef class _Exact(TextReader):
+    cdef object _type, _money, _other_point
+    cdef TextReader _reader
+    cdef bytes _is_own
+    cpdef write(self, Buffer out, bytes text)
+
+cdef class _Text(TextReader):
+    cdef object _type
+    cdef bint _is_padded
+    cdef Py_ssize_t _length
+    cdef Text _json
+    cpdef write(self, Buffer out, bytes text)

@@ -1,21 +1,21 @@
 """Makes the value that CDC would give from a field of an unload file.
 
-A converter raises ValueError with the cause and the remedy. Its message never shows the value.
+A reader raises ValueError with the cause and the remedy. Its message never shows the value.
 """
 
 import re
 from base64 import b64encode
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
-from typing import Any
+from sys import maxsize
 
 from oni_producer.sources.dbexport.settings import Money, Notation
+from oni_shared.core.buffer import Buffer
+from oni_shared.core.text_values import Converted, TextReader
+from oni_shared.core.values import Text
 from oni_shared.sql.images import text_reader
 from oni_shared.types import ColumnType, Family, Kind
-
-Converter = Callable[[str], Any]
 
 _REMEMBERED = 2**14
 _DATE = re.compile(r"([0-9]{1,4})[-/.]([0-9]{1,4})[-/.]([0-9]{1,4})")
@@ -30,46 +30,36 @@ _REMEDIES = {
 }
 
 
-def converter(type_: ColumnType, notation: Notation) -> Converter:
+def field_reader(type_: ColumnType, notation: Notation) -> TextReader:
     """For a field that is not NULL. BLOB and CLOB fields only point to their values."""
     if type_.family is Family.TEXT:
-        return _text(type_)
+        return _Text(type_)
     if type_.family is Family.BINARY:
-        return _hexadecimal
+        return Converted(_hexadecimal)
     if type_.family is Family.DATE:
-        return lru_cache(_REMEMBERED)(lambda field: _date(field.strip(), notation.date_order))
-    return _Exact(type_, notation.money).read
+        return Converted(lru_cache(_REMEMBERED)(lambda f: _date(f.strip(), notation.date_order)))
+    return _Exact(type_, notation.money)
 
 
-class _Exact:
+class _Exact(TextReader):
     """A number, a time, an interval or a BOOLEAN."""
 
     def __init__(self, type_: ColumnType, money: Money) -> None:
-        self._type, self._money, self._read = type_, money, text_reader(type_)
-        self._is_whole, self._is_float = (
-            type_.family is Family.INTEGER,
-            type_.family is Family.FLOAT,
-        )
-        self._is_money = type_.kind is Kind.MONEY
+        self._type, self._money, self._reader = type_, money, text_reader(type_)
         self._other_point = ""
         if type_.family in (Family.DECIMAL, Family.FLOAT):
             self._other_point = "," if money.point == "." else "."
+        has_point = type_.family is not Family.INTEGER and money.point == "."
+        own = set("0123456789-: " + "." * has_point) - set(money.front + money.back)
+        self._is_own = bytes([chr(byte) in own for byte in range(256)])
 
-    def read(self, field: str) -> Any:
-        text, other = field.strip(), self._other_point
-        if self._is_float and field.lower() in _NOT_FINITE:
-            return _NOT_FINITE[field.lower()]
-        if self._is_money:
-            text = text.replace(self._money.front, "", 1).removesuffix(self._money.back).strip()
-        if self._is_whole and ("." in text or "," in text):
-            raise ValueError(f"a value of {self._type} has no point or comma. {_CORRECT}")
-        if other and other in text and (self._money.point in text or _THOUSANDS.fullmatch(text)):
-            raise ValueError(
-                f"the {other!r} in the number may separate thousands or decimals. If decimals, "
-                f'set source.dbmoney to "{other}". If thousands, remove it'
-            )
+    def write(self, out: Buffer, text: bytes) -> None:
+        for at in range(len(text)):
+            if not self._is_own[text[at]] or (text[at] == ord(" ") and at in (0, len(text) - 1)):
+                text = self._in_default_locale(text.decode().strip()).encode()
+                break
         try:
-            return self._read(text.replace(",", ".") if "," in text else text)
+            return self._reader.write(out, text)
         except OverflowError:
             reason = "it is too large"
         except ValueError as error:
@@ -77,20 +67,33 @@ class _Exact:
         remedy = _REMEDIES.get(self._type.family, _CORRECT)
         raise ValueError(f"the value does not fit {self._type}: {reason}. {remedy}")
 
-
-def _text(type_: ColumnType) -> Converter:
-    length, is_padded = type_.length, type_.kind in (Kind.CHAR, Kind.NCHAR)
-
-    def convert(field: str) -> str:
-        text = field.rstrip(" ") if is_padded else field
-        if len(text) > length:
+    def _in_default_locale(self, text: str) -> str:
+        type_, other = self._type, self._other_point
+        if type_.kind is Kind.MONEY:
+            text = text.replace(self._money.front, "", 1).removesuffix(self._money.back).strip()
+        if type_.family is Family.INTEGER and ("." in text or "," in text):
+            raise ValueError(f"a value of {type_} has no point or comma. {_CORRECT}")
+        if other and other in text and (self._money.point in text or _THOUSANDS.fullmatch(text)):
             raise ValueError(
-                f"the text has {len(text)} characters, more than {type_} holds. "
+                f"the {other!r} in the number may separate thousands or decimals. If decimals, "
+                f'set source.dbmoney to "{other}". If thousands, remove it'
+            )
+        return _NOT_FINITE.get(text.lower()) or text.replace(",", ".")
+
+
+class _Text(TextReader):
+    def __init__(self, type_: ColumnType) -> None:
+        self._type, self._is_padded = type_, type_.kind in (Kind.CHAR, Kind.NCHAR)
+        self._length, self._json = type_.length or maxsize, Text(0, maxsize, "utf-8")
+
+    def write(self, out: Buffer, text: bytes) -> None:
+        text = text.rstrip(b" ") if self._is_padded else text
+        if len(text) > self._length and (count := len(text.decode())) > self._length:
+            raise ValueError(
+                f"the text has {count} characters, more than {self._type} holds. "
                 "Check source.encoding, or correct the row"
             )
-        return text
-
-    return convert if length else str
+        self._json.write(out, text, 0, len(text))
 
 
 def _hexadecimal(field: str) -> str:
