@@ -17,6 +17,7 @@ from oni_shared.command import (
     version_option,
 )
 from oni_shared.errors import ConfigError
+from oni_shared.targets import ARCHIVE_MODES, TARGET_NAMES
 
 if TYPE_CHECKING:
     from oni_shared.config import Config
@@ -123,9 +124,8 @@ def main(
     from oni_producer.daemon.service import service
     from oni_producer.daemon.settings import Settings
     from oni_producer.pipeline import produce
-    from oni_shared.config.target import ARCHIVE_MODES, DATABASE_MODES
 
-    modes = ("auto", "kafka", *DATABASE_MODES, *ARCHIVE_MODES)
+    modes = ("auto", "kafka", *TARGET_NAMES, *ARCHIVE_MODES)
     if test_mode is not None and test_mode.lower() not in modes:
         raise click.BadParameter(f"choose from {', '.join(modes)}", param_hint="-t")
     with reporting_errors(verbose):

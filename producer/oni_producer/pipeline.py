@@ -12,11 +12,17 @@ from oni_producer.load.overlap import flagging_loaded
 from oni_producer.model.events import Batch, Event, Transaction
 from oni_producer.model.gathering import batched, gathered
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError, Salvage, Source, SourceOver, Stage
+from oni_producer.model.roles import (
+    Output,
+    OutputInterruptedError,
+    Salvage,
+    Source,
+    SourceOver,
+    Stage,
+)
 from oni_producer.model.spill import Spill
 from oni_producer.outputs.archives.output import ArchiveOutput
 from oni_producer.outputs.archives.settings import archive_folders, uses_kafka
-from oni_producer.outputs.base import Output
 from oni_producer.outputs.buffer.output import BufferedOutput, kafka_output
 from oni_producer.outputs.fanout import FanOut
 from oni_producer.sources.opening import open_raw_source

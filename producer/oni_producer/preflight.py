@@ -19,9 +19,9 @@ from oni_producer.sources.live import InformixSource
 from oni_producer.stages.transforms import Transforms
 from oni_shared.config import Config
 from oni_shared.config.kafka import KafkaConfig
-from oni_shared.config.target import DATABASE_MODES
 from oni_shared.errors import ConfigError, OniError
 from oni_shared.kafka.clients import reaching
+from oni_shared.targets import TARGET_NAMES
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def check(config: Config, config_path: Path, mode: str) -> None:
         with closing(open_source(config)) as source:
             _positions(config, source.identity)
     for name in config.target.mode:
-        if name in DATABASE_MODES:
+        if name in TARGET_NAMES:
             _check_sink(name, config_path)
     log.info("All checks passed. Nothing was changed.")
 

@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Self
 
 from oni_shared.types import ColumnType, parse_type
 
 Key = tuple[str, ...]
+
+
+def matches_any(globs: Iterable[str], owner: str, table: str) -> bool:
+    """Without a dot, a glob such as *info* does not match the owner."""
+    full, bare = f"{owner}.{table}".lower(), table.lower()
+    return any(fnmatchcase(full if "." in glob else bare, glob.lower()) for glob in globs)
 
 
 def best_first(keys: Iterable[Key], required: set[str]) -> tuple[Key, ...]:

@@ -6,22 +6,12 @@ import sys
 import click
 
 from oni_shared.command import CONTEXT_SETTINGS, version_option
-from oni_sinks.commands.accept_change import accept_change
-from oni_sinks.commands.accept_gap import accept_gap
-from oni_sinks.commands.common import TARGET_NAMES, anywhere, chosen_target, common_options, given
+from oni_shared.targets import TARGET_NAMES
+from oni_sinks.commands.common import anywhere, chosen_target, common_options, given
 from oni_sinks.commands.dead_letters import dead_letters
+from oni_sinks.commands.decisions import accept_change, accept_gap, take_over
 from oni_sinks.commands.replay import replay
 from oni_sinks.commands.reset import reset
-from oni_sinks.commands.take_over import take_over
-
-_COMMANDS: tuple[click.Command, ...] = (
-    accept_change,
-    accept_gap,
-    dead_letters,
-    replay,
-    reset,
-    take_over,
-)
 
 
 class _SinkGroup(click.Group):
@@ -38,7 +28,7 @@ class _SinkGroup(click.Group):
 
 @click.group(
     cls=_SinkGroup,
-    commands=_COMMANDS,
+    commands=[accept_change, accept_gap, dead_letters, replay, reset, take_over],
     invoke_without_command=True,
     subcommand_metavar="[TARGET] [COMMAND]",
     context_settings=CONTEXT_SETTINGS,

@@ -1,10 +1,10 @@
 """Hands target tables from one pipeline to another, with what the sink's own tables say of them."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
-from typing import Any
+from itertools import compress
 
 from oni_shared.errors import OniError
+from oni_shared.schema import matches_any
 from oni_sinks.dead_letters import store
 from oni_sinks.drivers.base import Target
 from oni_sinks.schema_changes import history
@@ -18,13 +18,14 @@ def hand_over(target: Target, giver: str, group: str, patterns: Sequence[str]) -
     """Within the caller's transaction. Returns the lines to show."""
     fillers, topic = Fillers(target, group), topic_of(target)
     rows = [row for row in fillers.rows.values() if row["group_id"] == giver]
+    names = [row["target_table"].partition(".")[::2] for row in rows]
     for pattern in patterns or ["*"]:
-        if not any(_matches(pattern, row) for row in rows):
+        if not any(matches_any([pattern], *name) for name in names):
             raise OniError(
                 f"Group {giver} fills no table{f' like {pattern}' if patterns else ''}. "
                 f"Nothing was changed. {fillers.ledger.name} lists each table's group."
             )
-    rows = [row for row in rows if any(_matches(pattern, row) for pattern in patterns or ["*"])]
+    rows = list(compress(rows, (matches_any(patterns or ["*"], *name) for name in names)))
     fillers.ledger.ensure()
     for scope in {(group, topic), *((giver, row["topic"]) for row in rows)}:
         Checkpoint(target, scope[0], topic=scope[1]).fence()
@@ -41,11 +42,6 @@ def hand_over(target: Target, giver: str, group: str, patterns: Sequence[str]) -
             how = "keeps its own position: load the table again unless that suits its rows"
         lines.append(f"{row['target_table']}: taken from {giver}. Group {group} {how}.")
     return lines
-
-
-def _matches(pattern: str, row: dict[str, Any]) -> bool:
-    name = row["target_table"].lower()
-    return fnmatchcase(name if "." in pattern else name.partition(".")[2], pattern.lower())
 
 
 def _move_entries(target: Target, giver: str, group: str, tables: Sequence[str]) -> None:

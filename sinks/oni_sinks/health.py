@@ -49,10 +49,6 @@ class HealthStatus(NamedTuple):
             found.append(f"Nothing has been applied to {self.target} {self.stall}.")
         return [*found, self.retention.warning] if self.retention.warning else found
 
-    @property
-    def is_healthy(self) -> bool:
-        return not self.problems
-
 
 class Health:
     """Logs each turn for the worse or better at once, and a lasting problem once a minute."""
@@ -96,10 +92,10 @@ class Health:
             old, new = self.status, self.status._replace(**fields)
             self.status = new
             is_due = _kinds(new) != _kinds(old) or monotonic() - self._logged > _REMINDER_SECONDS
-            if not new.is_healthy and is_due:
+            if new.problems and is_due:
                 self._logged = monotonic()
                 log.warning("Unhealthy: %s", " ".join(new.problems))
-            elif new.is_healthy and not old.is_healthy:
+            elif old.problems and not new.problems:
                 log.info("Healthy again.")
 
 

@@ -1,21 +1,15 @@
 """`sink.tables`, `sink.schemas` and `sink.types`: which tables land where, and as what."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterator, Mapping
 
 from oni_shared.config.model import SinkConfig
-from oni_shared.schema import Table
+from oni_shared.schema import Table, matches_any
 from oni_sinks.dialects.base import Dialect, TableName
 
 
 def _spellings(*parts: str) -> list[str]:
     """With the owner, then without."""
     return [".".join(parts).lower(), ".".join(parts[1:]).lower()]
-
-
-def _matches(patterns: Iterable[str], owner: str, table: str) -> bool:
-    full, bare = _spellings(owner, table)
-    return any(fnmatchcase(full if "." in p else bare, p.lower()) for p in patterns)
 
 
 def _chosen(choices: Mapping[str, str], *parts: str) -> str | None:
@@ -31,8 +25,8 @@ class Naming:
 
     def is_wanted(self, owner: str, table: str) -> bool:
         tables = self._sink.tables
-        is_included = not tables.include or _matches(tables.include, owner, table)
-        return is_included and not _matches(tables.exclude, owner, table)
+        is_included = not tables.include or matches_any(tables.include, owner, table)
+        return is_included and not matches_any(tables.exclude, owner, table)
 
     def target_name(self, owner: str, table: str) -> TableName:
         """A new name is `table` or `schema.table`."""
@@ -49,7 +43,7 @@ class Naming:
         if table in (new.rpartition(".")[2].lower() for new in sink.tables.rename.values()):
             return True
         schemas = {schema.lower() for schema in (self._default_schema, *sink.schemas.values())}
-        return name.schema.lower() in schemas and not _matches(sink.tables.exclude, "", table)
+        return name.schema.lower() in schemas and not matches_any(sink.tables.exclude, "", table)
 
     def chosen_types(self, table: Table) -> dict[str, str]:
         """By column. They are the DBA's own SQL, and are used as written."""
@@ -76,7 +70,7 @@ class Naming:
             if entry.lower() not in owners:
                 yield f"sink.schemas: {entry}"
         for pattern in sink.tables.include:
-            if not any(_matches([pattern], *table) for table in tables):
+            if not any(matches_any([pattern], *table) for table in tables):
                 yield f"sink.tables.include: {pattern}"
 
     def unmatched_columns(self, table: Table) -> Iterator[str]:

@@ -10,7 +10,7 @@ import pytest
 from oni_producer.daemon.metrics import ProducerMetrics
 from oni_producer.model.events import Change, Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.pipeline import produce
 from oni_producer.watching.supervisor import Supervisor

@@ -131,7 +131,7 @@ def test_a_restore_under_a_running_sink_is_noticed(scripted, drops_tables, caplo
             restore()
         topic.visible_marks = marks[3]
         sink.drain()
-        assert sink.health.status.is_healthy
+        assert not sink.health.status.problems
     assert scripted.rows("bag") == [(0,), (1,), (2,)]
     assert drops_tables or "as after a restore" in caplog.text
 

@@ -213,14 +213,14 @@ def test_health_means_progress(scripted, monkeypatch, caplog):
         insert_rows, seen = sink.target.insert_rows, []
 
         def failing(*arguments):
-            seen.append(sink.health.status.is_healthy)
+            seen.append(not sink.health.status.problems)
             if len(seen) < 5:
                 raise TargetError(Fault.OFFLINE, "the disk is full")
             return insert_rows(*arguments)
 
         monkeypatch.setattr(sink.target, "insert_rows", failing)
         sink.drain()
-        assert (seen, sink.health.status.is_healthy) == ([True, True, False, False, False], True)
+        assert (seen, not sink.health.status.problems) == ([True, True, False, False, False], True)
         assert caplog.text.count("Healthy again") == 2
 
         sink.health.watch_statements(lambda: 31, 30, Mock(wait=Mock(side_effect=[False, True])))

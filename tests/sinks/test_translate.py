@@ -7,7 +7,8 @@ import pytest
 
 from oni_shared.sql.ddl import read_ddl
 from oni_shared.sql.tokens import SqlError
-from oni_sinks.dialects import DIALECT_NAMES, dialect_named
+from oni_shared.targets import DIALECT_NAMES
+from oni_sinks.dialects import dialect_named
 from oni_sinks.dialects.base import TableName
 from oni_sinks.rewrite.script import Translator
 from tests.support.fixtures import on

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from oni_sinks.dialects import DIALECT_NAMES
+from oni_shared.targets import DIALECT_NAMES
 from tests.standin import catalog
 from tests.support.fixtures import on
 from tests.support.targets import TARGETS

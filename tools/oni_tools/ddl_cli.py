@@ -7,7 +7,8 @@ import click
 from click.core import ParameterSource
 
 from oni_shared.command import ansi_option, config_option, reporting_errors
-from oni_sinks.dialects import DIALECT_NAMES, dialect_named
+from oni_shared.targets import DIALECT_NAMES
+from oni_sinks.dialects import dialect_named
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from oni_producer.cdc.open_transactions import OpenTransaction, OpenTransactions
 from oni_producer.model.events import Batch, Completeness, Event, Progress, Transaction
 from oni_producer.model.gathering import batched, gathered
 from oni_producer.model.position import Commit, Position
-from oni_producer.model.source import Salvage
+from oni_producer.model.roles import Salvage
 from oni_producer.watching.channels import CDC, HEX, show_record
 from oni_shared.core import framing
 from oni_shared.core.framing import UPDAFT, UPDBEF, Framer, StreamError

@@ -7,9 +7,9 @@ from pathlib import Path
 from oni_producer.watching import channels
 from oni_shared.config import Config, load_config
 from oni_shared.config.fields import Section
-from oni_shared.config.target import DATABASE_MODES
 from oni_shared.errors import ConfigError
 from oni_shared.log import set_verbose
+from oni_shared.targets import target_sections
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ TUNABLE = (
     *(f"logging.{key}" for key in ("status_interval", "log_maxsize", "log_keep")),
     "threading.cdc_timeout",
 )
-_SINK_SECTIONS = (("sink",), *(("target", name) for name in DATABASE_MODES))
+_SINK_SECTIONS = (("sink",), *target_sections())
 
 
 class Settings:

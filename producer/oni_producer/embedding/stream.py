@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from oni_producer.embedding.checkpoints import Checkpoint, FileStore, HostStore, position_text
 from oni_producer.model.events import Change, Progress, Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.archives.state import State
 from oni_producer.pipeline import open_source
 from oni_shared.config import Config, load_config

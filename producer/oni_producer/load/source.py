@@ -17,7 +17,7 @@ from oni_producer.load.requests import Request, Requests
 from oni_producer.load.rows import NotNowError, Rows
 from oni_producer.model.events import Batch, Event, Flush, Progress, Transaction
 from oni_producer.model.position import Load, Position
-from oni_producer.model.source import Source, SourceOver
+from oni_producer.model.roles import Source, SourceOver
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError
 from oni_shared.log import Throttle

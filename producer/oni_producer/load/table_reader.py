@@ -11,7 +11,7 @@ from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.query_text import comparison
 from oni_producer.load.rows import CHUNK_BYTES, Chunk, NotNowError
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.stages.large_objects import LOCKED, LargeObjects
 from oni_shared.core.image import AnyRow, Image, image_of
 from oni_shared.core.sqltext import identifier

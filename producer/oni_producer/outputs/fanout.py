@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from oni_producer.model.events import Batch, Completeness, Event, Flush, Progress
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import Output, OutputInterruptedError
 from oni_producer.outputs.archives.output import ArchiveOutput
-from oni_producer.outputs.base import Output
 
 
 class FanOut:

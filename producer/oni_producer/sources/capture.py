@@ -10,8 +10,8 @@ from oni_producer.cdc.buffer import BufferPool
 from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.model.events import Batch, Flush, Transaction
 from oni_producer.model.position import Position
+from oni_producer.model.roles import Salvage, Source
 from oni_producer.model.selection import select_tables
-from oni_producer.model.source import Salvage, Source
 from oni_producer.model.spill import Spill
 from oni_producer.sources.capture_catalog import read_catalog
 from oni_producer.watching.supervisor import Supervisor

@@ -16,8 +16,8 @@ from oni_producer.informix.log import RELOAD
 from oni_producer.informix.session import Pace
 from oni_producer.model.events import Batch, Flush, Progress, Transaction
 from oni_producer.model.position import Position
+from oni_producer.model.roles import Salvage, Source
 from oni_producer.model.shapes import AlteredError
-from oni_producer.model.source import Salvage, Source
 from oni_producer.model.spill import Spill
 from oni_producer.schema_changes.archive import SchemaArchive
 from oni_producer.schema_changes.tracker import SchemaTracker

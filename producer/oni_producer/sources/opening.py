@@ -6,7 +6,7 @@ from pathlib import Path
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.load.live_rows import LiveRows
 from oni_producer.load.source import LoadingSource
-from oni_producer.model.source import Salvage, Source
+from oni_producer.model.roles import Salvage, Source
 from oni_producer.sources.capture import CaptureSource
 from oni_producer.sources.dbexport.source import ExportSource, check_settings
 from oni_producer.sources.dbexport.tables import has_server

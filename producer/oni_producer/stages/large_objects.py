@@ -17,7 +17,7 @@ from oni_producer.informix.images import select_images
 from oni_producer.informix.query_text import comparison, table_name
 from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.events import Change, Transaction
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.stages.transforms import Transforms
 from oni_shared.core.image import AnyRow, Row, as_row, image_of
 from oni_shared.core.sqltext import identifier

@@ -9,9 +9,9 @@ from pydantic_core import ErrorDetails
 from oni_shared.config.document import Document
 from oni_shared.config.fields import Place
 from oni_shared.config.model import Config
-from oni_shared.config.target import DATABASE_MODES
 from oni_shared.config.unused_keys import nearest, unused_keys
 from oni_shared.errors import ConfigError
+from oni_shared.targets import TARGET_NAMES
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def _explain(details: ErrorDetails) -> str:
 def _refuse_tls_for_nobody(config: Config, document: Document) -> None:
     """It would look as if it covered Kafka."""
     target = config.target
-    has_database = any(document.mentions(("target", name)) for name in DATABASE_MODES)
+    has_database = any(document.mentions(("target", name)) for name in TARGET_NAMES)
     if (
         target.tls.is_wanted
         and target.kafka

@@ -17,9 +17,10 @@ from pydantic_core import InitErrorDetails
 from oni_shared.config.fields import AnyCase, Names, OneOrMany, OptionalPath, Section
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.config.source import SourceConfig
-from oni_shared.config.target import DATABASE_MODES, TargetConfig
+from oni_shared.config.target import TargetConfig
 from oni_shared.config.unused_keys import unused_keys
 from oni_shared.errors import ConfigError
+from oni_shared.targets import TARGET_NAMES
 
 
 class SinkTablesConfig(Section):
@@ -50,6 +51,9 @@ class SinkConfig(Section):
     ignore_messages: Annotated[
         tuple[Annotated[str, Field(pattern=r"^\d+:\d+$")], ...], OneOrMany
     ] = ()
+
+    def group_of(self, target: str) -> str:
+        return self.group or f"oni-sink-{target}"
 
 
 class ThreadingConfig(Section):
@@ -98,8 +102,8 @@ def _address(text: str) -> str:
 
 
 def _target_name(name: str) -> str:
-    if name.lower() not in DATABASE_MODES:
-        raise ValueError(f"is not a target. Choose from {', '.join(DATABASE_MODES)}")
+    if name.lower() not in TARGET_NAMES:
+        raise ValueError(f"is not a target. Choose from {', '.join(TARGET_NAMES)}")
     return name.lower()
 
 

@@ -16,16 +16,9 @@ from oni_shared.config.fields import (
     UserPath,
 )
 from oni_shared.config.kafka import KafkaConfig
+from oni_shared.targets import ArchiveMode, DialectName, TargetName
 
-ARCHIVE_MODES = ("file", "json", "csv")
-DATABASE_MODES = ("postgres", "mysql", "mariadb", "db2", "oracle", "odbc", "informix", "sqlite")
-Mode = Literal[
-    "kafka", "file", "json", "csv",
-    "postgres", "mysql", "mariadb", "db2", "oracle", "odbc", "informix", "sqlite",
-]  # fmt: skip
-DialectName = Literal[
-    "informix", "postgres", "mysql", "mariadb", "db2", "ingres", "oracle", "mssql", "sqlite"
-]
+Mode = Literal["kafka", ArchiveMode, TargetName]
 
 
 class ArchiveConfig(Section):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from oni_shared.config.fields import Place, Section, TlsConfig
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.config.source import SourceConfig
-from oni_shared.config.target import DATABASE_MODES, LoginConfig, TargetConfig
+from oni_shared.config.target import LoginConfig, TargetConfig
+from oni_shared.targets import TARGET_NAMES
 
 _TLS = "ssl|tls|cert(?!ain)|cipher|wallet|keystore|truststore|(?<![a-z])ca(?:file|path)?(?![a-z])"
 _LOGIN = "sasl|auth(?!ors?$)|passw|pwd|secret|token|credential|kerberos|krb|gss|jaas|keytab"
@@ -86,7 +87,7 @@ def _unusable(section: Section) -> Iterator[tuple[Place, str]]:
 
 
 def _unusable_wallets(target: TargetConfig) -> Iterator[tuple[Place, str]]:
-    for name in (name for name in DATABASE_MODES if name not in _WITH_WALLET):
+    for name in (name for name in TARGET_NAMES if name not in _WITH_WALLET):
         if isinstance(login := getattr(target, name), LoginConfig):
             if login.tls.wallet:
                 yield (name, "tls", "wallet"), _NO_WALLET

@@ -10,12 +10,10 @@ from click.core import ParameterSource
 
 from oni_shared.command import CONFIG_OPTION, reporting_errors
 from oni_shared.errors import ConfigError
+from oni_shared.targets import TARGET_NAMES, target_sections
 
 if TYPE_CHECKING:
     from oni_sinks.drivers.base import Target
-
-# Not imported from the configuration model, which would slow --help.
-TARGET_NAMES = ("postgres", "mysql", "mariadb", "db2", "oracle", "odbc", "informix", "sqlite")
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -52,14 +50,14 @@ def chosen_target(
         from oni_sinks.drivers import make_target
 
         name = given("target")
-        others = [("target", other) for other in TARGET_NAMES if name not in (None, other)]
-        others += [] if with_kafka else [("target", "kafka")]
+        others = target_sections(but=name) if name else ()
+        others += () if with_kafka else (("target", "kafka"),)
         config = load_config(Path(given("config")), unused=(("source",), *others))
         name = name or next((mode for mode in config.target.mode if mode in TARGET_NAMES), None)
         if name is None:
             raise ConfigError(f"Name the target: oni-sink {' | '.join(TARGET_NAMES)}")
         with closing(make_target(name, config)) as target:
-            group = config.sink.group or f"oni-sink-{name}"
+            group = config.sink.group_of(name)
             if with_kafka and needs_broker:
                 check_login(config.kafka, group)
             yield target, group

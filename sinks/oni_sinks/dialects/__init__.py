@@ -4,10 +4,6 @@ from importlib import import_module
 
 from oni_sinks.dialects.base import Dialect
 
-DIALECT_NAMES = (
-    "postgres", "mysql", "mariadb", "db2", "oracle", "mssql", "informix", "ingres", "sqlite",
-)  # fmt: skip
-
 
 def dialect_named(name: str) -> Dialect:
     """Each dialect is the module of its name, and the class of that name capitalised."""

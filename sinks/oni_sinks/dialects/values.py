@@ -20,15 +20,12 @@ from oni_sinks.dialects.storage import Storage
 _FIXED_OFFSET = re.compile(r"UTC|GMT|(<[^>]*>|[A-Za-z]*)[-+]?[\d:.]+")
 
 
-def converter(dialect: Dialect, source: ColumnType, storage: Storage) -> Converter | None:
+def converter(dialect: Dialect | None, source: ColumnType, storage: Storage) -> Converter | None:
     """None where values are bound as they stand. Raises MisfitError if no value would fit."""
-    steps = [*_steps(source, storage), *filter(None, [dialect.adapter(source, storage)])]
-    return reduce(_then, steps) if steps else None
-
-
-def standard_converter(source: ColumnType, storage: Storage) -> Converter | None:
-    """The same checks, without the dialect's last step."""
-    steps = list(_steps(source, storage))
+    steps = [
+        *_steps(source, storage),
+        *filter(None, [dialect and dialect.adapter(source, storage)]),
+    ]
     return reduce(_then, steps) if steps else None
 
 

@@ -158,6 +158,7 @@ class ReplayFolder:
         """None for an incomplete transaction."""
         status = (name["suffix"] or "").lower()[1:]
         if status in ("", "no_begin"):
+            lsn: int
             with located(path):
                 lsn, said = _format(path).heading(path, self.reading(2**64))
             status = status or said.strip().lower().replace("-", "_")

@@ -8,7 +8,7 @@ from typing import Any
 from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects.base import PARAM, Dialect, MisfitError
 from oni_sinks.dialects.storage import Storage
-from oni_sinks.dialects.values import standard_converter
+from oni_sinks.dialects.values import converter
 
 
 def filled(dialect: Dialect, form: str, **fields: str) -> str:
@@ -40,7 +40,7 @@ class Speller:
         self._dialect = dialect
         self._source = source
         self._storage = storage
-        self._standard = standard_converter(source, storage)
+        self._standard = converter(None, source, storage)
         self._adapter = dialect.adapter(source, storage)
 
     def __call__(self, value: Any) -> str:

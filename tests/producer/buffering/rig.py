@@ -5,7 +5,7 @@ from threading import Event
 
 from oni_producer.model.events import Change, Progress, Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.buffer.output import BufferedOutput
 from oni_producer.outputs.kafka.checkpoint import Checkpoint
 from oni_shared.config import Config

@@ -9,7 +9,7 @@ import pytest
 
 from oni_producer.model.events import Change, Progress, Transaction
 from oni_producer.model.position import CatalogNotes, Commit, Load, Position, SessionId
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.buffer.codec import Codec
 from oni_producer.outputs.buffer.frames import reader_of
 from oni_producer.watching.stats import BufferState, BufferStatus

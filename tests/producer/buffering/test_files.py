@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from oni_producer.model.events import Progress
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.buffer import files
 from oni_shared.errors import ConfigError, OniError
 from tests.producer.buffering.rig import at, logged, rows_of

@@ -5,7 +5,7 @@ from threading import Event
 
 import pytest
 
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.buffer.output import BufferedOutput, kafka_output
 from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.outputs.kafka.writer import Writer

@@ -14,7 +14,7 @@ from oni_producer.daemon.alerts import Alerter
 from oni_producer.informix.log import PAGE, LogicalLog, start_of
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.pipeline import open_source
 from oni_producer.watching import channels
 from oni_producer.watching.supervisor import Supervisor

@@ -8,7 +8,7 @@ import pytest
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.events import Change, Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.stages.large_objects import LargeObjects
 from oni_shared.errors import DataError
 from oni_shared.informix.errors import ConnectionLostError, InformixError

@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 
 from oni_producer.model.events import Change, Flush, Progress, Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.source import Source
+from oni_producer.model.roles import Source
 from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.pipeline import run
 from oni_shared.config.kafka import KafkaConfig

@@ -13,7 +13,7 @@ from oni_producer.load import live_rows
 from oni_producer.load import source as load_source
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.fanout import FanOut
 from oni_shared.errors import OniError
 from oni_shared.informix.errors import InformixError

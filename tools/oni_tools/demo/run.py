@@ -1,6 +1,8 @@
 """The demo from start to end, and all that it prints."""
 
 import secrets
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,12 +17,13 @@ from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
 from oni_shared.kafka.clients import reaching
 from oni_tools.demo.brokers import built_in_broker, changes_published, real_broker
-from oni_tools.demo.comparison import Comparison, spelled
 from oni_tools.demo.replicas import Replica, postgres_replica, sqlite_replica
 from oni_tools.demo.shop import TABLES, TILLS, Shop
 from oni_tools.programs import Program
 
 _EXAMPLES = 3
+_Rows = Counter[tuple[str | None, ...]]
+"""Equal rows count, so one that arrived twice is a difference."""
 
 
 def run_demo(brokers: str | None, postgres_url: str | None) -> None:
@@ -52,19 +55,18 @@ def run_demo(brokers: str | None, postgres_url: str | None) -> None:
             arguments = ["oni_sinks", replica.target, "--until-caught-up"]
             with closing(Program("sink", arguments, config, folder, **replica.environment)) as sink:
                 _watch_sink(progress, sink, shop, replica)
-        comparisons = [
-            Comparison(
-                table.name,
-                spelled([row[column] for column in table.types] for row in shop.rows(table)),
-                spelled(replica.rows(table)),
+        compared = {
+            table.name: (
+                _spelled([row[column] for column in table.types] for row in shop.rows(table)),
+                _spelled(replica.rows(table)),
             )
             for table in TABLES
-        ]
-    console.print(_results(comparisons))
+        }
+    console.print(_results(compared))
     console.print(_parts(brokers, postgres=bool(postgres_url)))
-    if differences := _differences(comparisons):
+    if differences := _differences(compared):
         raise OniError("\n".join(["The replica differs from the shop:", *differences]))
-    rows = sum(comparison.expected.total() for comparison in comparisons)
+    rows = sum(expected.total() for expected, _ in compared.values())
     console.print(f"All {rows:,} rows match, value for value.", style="bold green")
 
 
@@ -96,20 +98,26 @@ def _introduction(shop: Shop) -> str:
     )
 
 
-def _results(comparisons: list[Comparison]) -> Grid:
+def _spelled(rows: Iterable[Iterable[object]]) -> _Rows:
+    """Values as SQLite holds them, which keeps every digit: 12.5 is not 12.50."""
+    numbers = ((int(value) if isinstance(value, bool) else value for value in row) for row in rows)
+    return Counter(tuple(None if value is None else str(value) for value in row) for row in numbers)
+
+
+def _results(compared: dict[str, tuple[_Rows, _Rows]]) -> Grid:
     headings = ("Expected", "Replicated", "Missing", "Unexpected")
     grid = Grid("Table", *(Column(text, justify="right") for text in headings), box=box.SIMPLE)
-    for table in comparisons:
-        counts = table.expected, table.replicated, table.missing, table.unexpected
-        grid.add_row(table.table, *(f"{rows.total():,}" for rows in counts))
+    for table, (expected, found) in compared.items():
+        counts = expected, found, expected - found, found - expected
+        grid.add_row(table, *(f"{rows.total():,}" for rows in counts))
     return grid
 
 
-def _differences(comparisons: list[Comparison]) -> list[str]:
+def _differences(compared: dict[str, tuple[_Rows, _Rows]]) -> list[str]:
     return [
-        f"  {comparison.table}: {fault} {row}"
-        for comparison in comparisons
-        for fault, rows in (("missing", comparison.missing), ("unexpected", comparison.unexpected))
+        f"  {table}: {fault} {row}"
+        for table, (expected, found) in compared.items()
+        for fault, rows in (("missing", expected - found), ("unexpected", found - expected))
         for row in list(rows)[:_EXAMPLES]
     ]
 

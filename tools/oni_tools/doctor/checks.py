@@ -18,16 +18,17 @@ from oni_producer.sources.dbexport.tables import has_server
 from oni_producer.stages.transforms import Transforms
 from oni_shared.config import Config, load_config
 from oni_shared.config.source import SourceConfig
-from oni_shared.config.target import DATABASE_MODES, SqliteConfig
+from oni_shared.config.target import SqliteConfig
 from oni_shared.errors import ConfigError, OniError
 from oni_shared.kafka.clients import error_of, reaching
 from oni_shared.log import masked
+from oni_shared.targets import TARGET_NAMES
 from oni_sinks.checks import connection_problem, stopping_error
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.drivers.base import TargetError
 from oni_tools.terminal import printable
 
-_PARTS = {"source": ("source",), **{name: ("target", name) for name in ("kafka", *DATABASE_MODES)}}
+_PARTS = {"source": ("source",), **{name: ("target", name) for name in ("kafka", *TARGET_NAMES)}}
 
 
 class Findings:
@@ -68,7 +69,7 @@ def load_parts(path: Path, *parts: str) -> Config:
         config = load_config(path, tuple(p for name, p in _PARTS.items() if name not in parts))
     finally:
         logger.disabled = False
-    others = dict.fromkeys(name for name in DATABASE_MODES if name not in parts)
+    others = dict.fromkeys(name for name in TARGET_NAMES if name not in parts)
     source = config.source if "source" in parts else SourceConfig()
     return config.model_copy(
         update={"source": source, "target": config.target.model_copy(update=others)}

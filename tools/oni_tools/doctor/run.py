@@ -7,9 +7,9 @@ import click
 
 from oni_producer.outputs.archives.settings import uses_kafka
 from oni_shared.config import load_config
-from oni_shared.config.target import DATABASE_MODES
 from oni_shared.core import CORE_STATE, IS_COMPILED
 from oni_shared.errors import ConfigError
+from oni_shared.targets import TARGET_NAMES
 from oni_tools.doctor import checks
 from oni_tools.doctor.checks import Findings, load_parts
 from oni_tools.doctor.round_trip import round_trip
@@ -34,7 +34,7 @@ def run_doctor(path: Path, with_round_trip: bool, verbose: bool = False) -> bool
         with findings.checking("producer"):
             config = load_parts(path, "source", "kafka")
             findings.note("ok", "producer", checks.check_producer(config, path))
-    targets = [name for name in DATABASE_MODES if _check(findings, path, name)]
+    targets = [name for name in TARGET_NAMES if _check(findings, path, name)]
     if with_round_trip:
         with findings.checking("round trip"):
             if "kafka" not in passed or not targets:

@@ -12,8 +12,7 @@ import click
 
 from oni_shared.command import config_option, reporting_errors, verbose_option
 from oni_shared.errors import OniError
-from oni_sinks.commands.common import TARGET_NAMES
-from oni_sinks.dialects import DIALECT_NAMES
+from oni_shared.targets import DIALECT_NAMES, target_sections
 
 if TYPE_CHECKING:
     from oni_shared.config import Config
@@ -116,7 +115,7 @@ def _reading_kafka(path: Path, verbose: bool) -> Iterator["Config"]:
     from oni_shared.kafka.clients import check_login, reaching
 
     with reporting_errors(verbose):
-        config = load_config(path, (("source",), *(("target", name) for name in TARGET_NAMES)))
+        config = load_config(path, (("source",), *target_sections()))
         try:
             with reaching(config.kafka):
                 check_login(config.kafka)

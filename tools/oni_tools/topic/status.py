@@ -9,9 +9,9 @@ from threading import Event
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, read_checkpoints
 from oni_producer.outputs.kafka.groups import group_offsets
 from oni_shared.config import Config
-from oni_shared.config.target import DATABASE_MODES
 from oni_shared.errors import OniError
 from oni_shared.kafka.admin import Admin
+from oni_shared.targets import TARGET_NAMES
 from oni_sinks.checks import topic_problem
 from oni_sinks.health import Health
 from oni_sinks.reading.merge import mark_of, read_record
@@ -98,8 +98,8 @@ def read_status(config: Config) -> TopicStatus:
         listed: Mapping[str, object] | None = group_offsets(kafka)
     except OniError:
         listed = None
-    targets = [name for name in DATABASE_MODES if getattr(config.target, name) is not None]
-    names = {config.sink.group or f"oni-sink-{name}" for name in targets} | set(listed or ())
+    targets = [name for name in TARGET_NAMES if getattr(config.target, name) is not None]
+    names = {config.sink.group_of(name) for name in targets} | set(listed or ())
     groups = [_group(config, admin, name, partitions) for name in sorted(names)]
     seconds, _ = admin.retention()
     retention = seconds if seconds >= 0 else None

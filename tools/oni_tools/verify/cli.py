@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from oni_shared.command import config_option, reporting_errors, verbose_option
-from oni_sinks.commands.common import TARGET_NAMES
+from oni_shared.targets import TARGET_NAMES, target_sections
 
 
 @click.command()
@@ -51,8 +51,7 @@ def verify(
 
     options, reports = Options(**chosen), []
     with reporting_errors(verbose):
-        others = tuple(("target", other) for other in TARGET_NAMES if other != target)
-        config = load_config(config_path, others)
+        config = load_config(config_path, target_sections(but=target))
         with closing(sources.open_source(config, dbexport, options.wait)) as source:
             for each in run.verify(config, target, source, options):
                 reports.append(each)

@@ -31,7 +31,7 @@ def verify(config: Config, name: str, source: Source, options: Options) -> Itera
                     f"No table that this target takes matches {pattern!r}. "
                     "Check --table, source.tables and sink.tables."
                 )
-        group = config.sink.group or f"oni-sink-{name}"
+        group = config.sink.group_of(name)
         with closing(Pipeline(target, group, source, options.wait)) as pipeline:
             if options.repair and source.is_export:
                 refuse_streamed_target(pipeline, pipeline.sink_rows())

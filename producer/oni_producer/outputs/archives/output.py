@@ -17,7 +17,7 @@ from pathlib import Path
 from oni_producer.model.events import Batch, Completeness, Event, Flush, Progress, Transaction
 from oni_producer.model.moves import carried_over
 from oni_producer.model.position import Position
-from oni_producer.model.source import Source
+from oni_producer.model.roles import Source
 from oni_producer.outputs.archives.disk import lock, make_folder, reporting_disk_errors, sync
 from oni_producer.outputs.archives.folder import ArchiveFolder, settle_former, time_name
 from oni_producer.outputs.archives.settings import archive_folders, check_settings

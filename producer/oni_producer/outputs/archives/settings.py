@@ -8,8 +8,8 @@ from oni_producer.outputs.archives.disk import reporting_disk_errors
 from oni_producer.outputs.archives.state import State, StateFiles
 from oni_shared.archive_schemas import ArchiveSchemas
 from oni_shared.config import Config
-from oni_shared.config.target import ARCHIVE_MODES
 from oni_shared.errors import ConfigError
+from oni_shared.targets import ARCHIVE_MODES
 
 log = logging.getLogger(__name__)
 

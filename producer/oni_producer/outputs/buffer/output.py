@@ -13,8 +13,7 @@ from threading import Event
 
 from oni_producer.model.events import Batch, Flush, Progress, Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError, Source
-from oni_producer.outputs.base import Output
+from oni_producer.model.roles import Output, OutputInterruptedError, Source
 from oni_producer.outputs.buffer.backlog import Backlog
 from oni_producer.outputs.buffer.codec import Codec
 from oni_producer.outputs.buffer.files import BufferFolder, FullError

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from confluent_kafka import KafkaException
 
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.kafka.checkpoint import (
     Checkpoint,
     CheckpointLog,

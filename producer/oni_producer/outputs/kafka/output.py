@@ -19,7 +19,7 @@ from confluent_kafka import KafkaError, KafkaException
 from oni_producer.model.events import Batch
 from oni_producer.model.handover import handed_over, may_continue
 from oni_producer.model.position import Position
-from oni_producer.model.source import OutputInterruptedError, Source
+from oni_producer.model.roles import OutputInterruptedError, Source
 from oni_producer.outputs.kafka.checkpoint import (
     Checkpoint,
     CheckpointLog,

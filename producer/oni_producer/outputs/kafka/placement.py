@@ -1,12 +1,11 @@
 """Which partition a table's records go to. A table that changed partition could be reordered."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from zlib import crc32
 
 from oni_producer.outputs.kafka.checkpoint import TableEntry
 from oni_shared.errors import ConfigError
-from oni_shared.schema import Table
+from oni_shared.schema import Table, matches_any
 
 Group = tuple[str, ...]
 
@@ -42,13 +41,7 @@ class Placement:
 
     def _group(self, table: Table | TableEntry) -> Group:
         """The group with a glob for `name` or `owner.name`; empty if there is none."""
-        # Without a dot, a glob such as *info* must not match the owner.
-        name, full_name = table.name.lower(), table.full_name.lower()
-        groups = [
-            group
-            for group in self._groups
-            if any(fnmatchcase(full_name if "." in glob else name, glob.lower()) for glob in group)
-        ]
+        groups = [group for group in self._groups if matches_any(group, table.owner, table.name)]
         if len(groups) > 1:
             raise ConfigError(
                 f"target.kafka.table_groups puts {table.full_name} in both {list(groups[0])} and "

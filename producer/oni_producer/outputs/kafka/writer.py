@@ -7,7 +7,7 @@ from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from oni_producer.model.source import OutputInterruptedError
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, Entry, keyed
 from oni_producer.outputs.kafka.records import Outgoing
 from oni_producer.outputs.kafka.topics import Topics

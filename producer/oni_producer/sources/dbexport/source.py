@@ -9,7 +9,7 @@ from functools import cached_property
 from oni_producer.load.source import LoadingSource
 from oni_producer.model.events import Batch, Progress
 from oni_producer.model.position import CatalogNotes, Load, Position
-from oni_producer.model.source import Source, SourceOver
+from oni_producer.model.roles import Source, SourceOver
 from oni_producer.sources.dbexport.export import Export
 from oni_producer.sources.dbexport.tables import has_server
 from oni_shared.config import Config

@@ -1,4 +1,4 @@
-"""What the pipeline asks of a source of changes, and of a stage."""
+"""What the pipeline asks of a source of changes, of a stage and of an output."""
 
 from collections.abc import Callable, Generator, Sequence
 from enum import Enum, auto
@@ -73,3 +73,21 @@ class SourceOver(Source):
 
     def close(self) -> None:
         self.inner.close()
+
+
+class Output(Protocol):
+    """Keeps its own checkpoint, which it stores atomically with the changes."""
+
+    def open(self) -> Position:
+        """Connect, forget whatever is buffered, and say where the source must resume."""
+
+    def write(self, batch: Batch) -> None:
+        """Take the next events. They need not be durable yet."""
+
+    def flush(self) -> None:
+        """Make durable every event that `write` took without an error."""
+
+    def summary(self) -> str:
+        """One sentence on what this run made durable."""
+
+    def close(self) -> None: ...
