@@ -16,13 +16,10 @@ from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.reading.probe import Probe
 from oni_sinks.state.checkpoint import Checkpoint
 
-Goal = datetime | int | None
-"""A commit time, a commit LSN, or None for the earliest."""
-
 _ROW = "{:>9}  {:>12}  {:>12}  {:>12}  {:>12}"
 
 
-def reset_group(target: Target, group: str, goal: Goal, execute: bool) -> Iterator[str]:
+def reset_group(target: Target, group: str, goal: reset.Goal, execute: bool) -> Iterator[str]:
     """Yields the lines to show."""
     with closing(Probe(target.config.kafka, group)) as probe:
         if problem := connection_problem(target) or topic_problem(probe):
@@ -30,7 +27,7 @@ def reset_group(target: Target, group: str, goal: Goal, execute: bool) -> Iterat
         try:
             if execute and (hosts := Admin(target.config.kafka).members(group)):
                 raise _in_use(group, hosts)
-            cut = _cut(probe, goal)
+            cut = reset.cut_before(probe, goal)
             yield from _preview(probe, Checkpoint(target, group).places(), cut, goal)
             if execute:
                 probe.set_offsets(cut)
@@ -52,17 +49,8 @@ def _in_use(group: str, hosts: Sequence[str]) -> OniError:
     )
 
 
-def _cut(probe: Probe, goal: Goal) -> dict[int, ResumePoint]:
-    partitions = probe.partition_count()
-    if goal is None:
-        return reset.earliest_cut(probe, partitions)
-    if isinstance(goal, datetime):
-        return reset.cut_before_time(probe, partitions, int(goal.timestamp()))
-    return reset.cut_before_lsn(probe, partitions, goal)
-
-
 def _preview(
-    probe: Probe, applied: dict[int, ResumePoint], cut: dict[int, ResumePoint], goal: Goal
+    probe: Probe, applied: dict[int, ResumePoint], cut: dict[int, ResumePoint], goal: reset.Goal
 ) -> Iterator[str]:
     moves = reset.moves(probe, applied, cut)
     if isinstance(goal, datetime):
@@ -83,7 +71,7 @@ def _preview(
         sum(max(0, move.records) for move in moves),
     )
     yield ""
-    if cut[0].mark and (goal is None or cut == _cut(probe, None)):
+    if cut[0].mark and (goal is None or cut == reset.cut_before(probe, None)):
         yield "That is the earliest position left: retention has deleted what came before."
     if any(move.records > 0 for move in moves):
         yield "Skipped records will never reach the target. See docs/operations.md."

@@ -5,10 +5,15 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+from confluent_kafka import Producer
+
 from oni_producer.embedding.checkpoints import HostStore
 from oni_producer.model.position import CatalogNotes, Commit, Load, SessionId
 from oni_producer.outputs.archives.state import StateFile
-from oni_producer.outputs.kafka.checkpoint import CheckpointLog
+from oni_producer.outputs.kafka.checkpoint import read_checkpoints
+from oni_producer.outputs.kafka.topics import Topics
+from oni_shared.config.kafka import KafkaConfig
+from oni_tools.demo.brokers import remove_scratch
 from tests.producer.buffering.rig import Rig, logged, rows_of
 
 RELEASED = Path(__file__).with_name("released")
@@ -31,14 +36,17 @@ def assert_whole(position):
     }
 
 
-def test_the_checkpoint_topic():
-    stored = json.loads((RELEASED / "checkpoints.json").read_text())
-    log = CheckpointLog()
-    log.absorb(
-        SimpleNamespace(key=key.encode, value=value.encode, offset=int, topic=str)
-        for key, value in stored.items()
-    )
-    checkpoint, tables = log.state()
+def test_the_checkpoint_topic(kafka_brokers, unique_name):
+    kafka = KafkaConfig(brokers=kafka_brokers, topic=unique_name)
+    Topics(kafka, may_create=True)
+    try:
+        producer = Producer({"bootstrap.servers": kafka_brokers})
+        for key, value in json.loads((RELEASED / "checkpoints.json").read_text()).items():
+            producer.produce(kafka.checkpoint_topic, value, key)
+        assert producer.flush(30) == 0
+        checkpoint, tables = read_checkpoints(kafka).state()
+    finally:
+        remove_scratch(kafka, [])
     assert_whole(checkpoint.position)
     assert (checkpoint.mark, checkpoint.since, tables["informix.t"].partition) == (2, (1, 1), 1)
 

@@ -10,7 +10,8 @@ from sqlfluff.core import Linter
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
 from oni_sinks.dialects import dialect_named
-from oni_sinks.dialects.base import PARAM, MisfitError, TableName
+from oni_sinks.dialects.base import PARAM, TableName
+from oni_sinks.dialects.storage import MisfitError
 from oni_sinks.dialects.values import converter
 from oni_sinks.rewrite.spelling import Speller
 from oni_sinks.state import checkpoint, fillers, registry

@@ -11,9 +11,10 @@ from oni_shared.config import Config
 from oni_shared.errors import ConfigError, OniError
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
-from oni_sinks.dialects.base import PARAM, MisfitError, TableName
+from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.informix import Informix
 from oni_sinks.dialects.informix_values import SmartObject
+from oni_sinks.dialects.storage import MisfitError
 from oni_sinks.dialects.values import converter, risks
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.drivers.base import Fault, TargetError

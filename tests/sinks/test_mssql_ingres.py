@@ -6,7 +6,8 @@ from sqlfluff.core import Linter
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
 from oni_sinks.dialects import dialect_named
-from oni_sinks.dialects.base import MisfitError, TableName
+from oni_sinks.dialects.base import TableName
+from oni_sinks.dialects.storage import MisfitError
 from oni_sinks.dialects.values import converter
 from oni_sinks.drivers.base import Fault
 from oni_sinks.drivers.odbc_errors import classify

@@ -1,8 +1,8 @@
 import pytest
 
 from oni_shared.types import parse_type
-from oni_sinks.dialects.base import MisfitError
 from oni_sinks.dialects.postgres import Postgres
+from oni_sinks.dialects.storage import MisfitError
 from oni_sinks.dialects.values import converter
 
 REFUSED = object()

@@ -5,7 +5,7 @@ from itertools import accumulate
 import pytest
 
 from oni_tools.demo.capture import encode
-from oni_tools.demo.comparison import Comparison, spelled
+from oni_tools.demo.run import spelled
 from oni_tools.demo.shop import CUSTOMER, SALE, TABLES, TILLS, Shop
 from tests.support import cdc_records as records
 from tests.support.cdc_values import encode_value
@@ -43,5 +43,4 @@ def test_the_books_balance(shop):
 
 @pytest.mark.parametrize(("expected", "found"), [("12.50", 12.5), (None, ""), (None, "None")])
 def test_a_nearly_equal_value_is_a_difference(expected, found):
-    comparison = Comparison("t", spelled([[expected]]), spelled([[found]]))
-    assert (comparison.missing.total(), comparison.unexpected.total()) == (1, 1)
+    assert spelled([[expected]]) != spelled([[found]])

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
+from oni_producer.informix.catalog import DISABLED, INDEXES
 from oni_producer.model.catalog import CatalogTable
 from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
 from oni_shared.sql.ddl_model import ForeignKey, Index, Reference
@@ -12,11 +13,6 @@ from oni_shared.types import Kind
 log = logging.getLogger(__name__)
 
 _COLUMNS = "SELECT tabid, colno, colname FROM informix.syscolumns WHERE tabid >= 100"
-_INDEXES = (
-    f"SELECT tabid, idxname, idxtype, {', '.join(f'part{n}' for n in range(1, 17))} "
-    "FROM informix.sysindexes WHERE tabid >= 100 ORDER BY tabid, idxname"
-)
-_DISABLED = "SELECT objtype, tabid, name FROM informix.sysobjstate WHERE state = 'D'"
 _FOREIGN_KEYS = (
     "SELECT c.tabid, c.constrname, c.idxname, p.tabid, p.idxname, r.delrule "
     "FROM informix.sysreferences r, informix.sysconstraints c, informix.sysconstraints p "
@@ -39,10 +35,10 @@ def read_keys(
     """Each table's enabled indexes and foreign keys, by tabid."""
     tables = {table.id: Reference(table.owner, table.name) for table in catalog}
     names = {(tabid, number): name.rstrip() for tabid, number, name in connection.query(_COLUMNS)}
-    disabled = set(connection.query(_DISABLED))
+    disabled = set(connection.query(DISABLED))
     indexes: dict[int, list[Index]] = defaultdict(list)
     columns = {}
-    for tabid, name, kind, *parts in connection.query(_INDEXES):
+    for tabid, name, kind, *parts in connection.query(f"{INDEXES} ORDER BY tabid, idxname"):
         # A negative part is a descending column.
         key = tuple(names.get((tabid, abs(part)), "") for part in parts if part)
         if not (key and all(key)) or ("I", tabid, name) in disabled:

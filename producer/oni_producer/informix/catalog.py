@@ -21,14 +21,12 @@ _COLUMNS = (
 )
 _TYPE_NAMES = "SELECT extended_id, name FROM informix.sysxtdtypes"
 _IS_ANSI = "SELECT is_ansi FROM sysmaster:sysdatabases WHERE name = DBINFO('dbname')"
-_UNIQUE_INDEXES = (
-    f"SELECT tabid, idxname, {', '.join(f'part{n}' for n in range(1, 17))} "
-    "FROM informix.sysindexes WHERE tabid >= 100 AND idxtype = 'U'"
+INDEXES = (
+    f"SELECT tabid, idxname, idxtype, {', '.join(f'part{n}' for n in range(1, 17))} "
+    "FROM informix.sysindexes WHERE tabid >= 100"
 )
 _PRIMARY_INDEXES = "SELECT tabid, idxname FROM informix.sysconstraints WHERE constrtype = 'P'"
-_DISABLED_INDEXES = (
-    "SELECT tabid, name FROM informix.sysobjstate WHERE objtype = 'I' AND state = 'D'"
-)
+DISABLED = "SELECT objtype, tabid, name FROM informix.sysobjstate WHERE state = 'D'"
 
 _Columns = dict[int, CatalogColumn]
 """A table's columns by number."""
@@ -76,13 +74,13 @@ def _read_keys(
     connection: Connection, columns: dict[int, _Columns]
 ) -> tuple[dict[int, Key], dict[int, set[Key]]]:
     primary_indexes = set(connection.query(_PRIMARY_INDEXES))
-    disabled = set(connection.query(_DISABLED_INDEXES))
+    disabled = set(connection.query(DISABLED))
     primary: dict[int, Key] = {}
     unique: dict[int, set[Key]] = defaultdict(set)
-    for tabid, index, *parts in connection.query(_UNIQUE_INDEXES):
+    for tabid, index, _, *parts in connection.query(f"{INDEXES} AND idxtype = 'U'"):
         # A negative part is a descending column.
         numbers = [abs(part) for part in parts if part]
-        if numbers and (tabid, index) not in disabled and columns[tabid].keys() >= set(numbers):
+        if numbers and ("I", tabid, index) not in disabled and columns[tabid].keys() >= {*numbers}:
             key = tuple(dict.fromkeys(columns[tabid][number].name for number in numbers))
             unique[tabid].add(key)
             if (tabid, index) in primary_indexes:

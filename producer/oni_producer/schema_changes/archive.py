@@ -13,7 +13,8 @@ from oni_producer.model.shapes import Lineage, Shape
 from oni_shared.errors import OniError, file_errors
 from oni_shared.schema_change import Rename
 from oni_shared.sql.ddl import Schema, read_ddl
-from oni_shared.sql.ddl_model import AddColumn, ColumnChange, ColumnDefinition, TableDefinition
+from oni_shared.sql.ddl_changes import AddColumn, ColumnChange
+from oni_shared.sql.ddl_model import ColumnDefinition, TableDefinition
 from oni_shared.sql.ddl_schema import DefinitionError
 from oni_shared.sql.tokens import SqlError, TokenKind, tokenize
 from oni_shared.text_files import as_text, has_bad_bytes

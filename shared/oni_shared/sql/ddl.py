@@ -6,17 +6,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from oni_shared.errors import OniError
+from oni_shared.sql.ddl_changes import Alteration, Change, RenameTable
 from oni_shared.sql.ddl_clauses import Clauses
-from oni_shared.sql.ddl_model import (
-    Alteration,
-    Change,
-    ForeignKey,
-    Index,
-    Reference,
-    RenameTable,
-    TableDefinition,
-    Unload,
-)
+from oni_shared.sql.ddl_model import ForeignKey, Index, Reference, TableDefinition, Unload
 from oni_shared.sql.ddl_schema import DefinitionError, Schema
 from oni_shared.sql.tokens import Cursor, SqlError, Token, TokenKind, split_statements, tokenize
 from oni_shared.text_files import NAME_THE_ENCODING, decoded

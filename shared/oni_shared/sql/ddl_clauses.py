@@ -8,16 +8,13 @@ from typing import TypeVar
 
 from oni_shared.schema import Key
 from oni_shared.schema_change import Drop, Rename
+from oni_shared.sql.ddl_changes import AddColumn, Change, DropConstraint, ModifyColumn
 from oni_shared.sql.ddl_model import (
     SERIALS,
-    AddColumn,
-    Change,
     ColumnDefinition,
     Default,
-    DropConstraint,
     ForeignKey,
     Index,
-    ModifyColumn,
     Reference,
 )
 from oni_shared.sql.literals import qualifier_text

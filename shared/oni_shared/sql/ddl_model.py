@@ -1,11 +1,10 @@
-"""What DDL says about a table, and the changes that it can make to one."""
+"""What DDL says about a table."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from oni_shared.schema import Column, Key, Table, best_first
-from oni_shared.schema_change import Drop, Rename
 from oni_shared.types import ColumnType, Kind, parse_type
 
 SERIALS = frozenset({Kind.SERIAL, Kind.SERIAL8, Kind.BIGSERIAL})
@@ -108,39 +107,3 @@ class TableDefinition:
         primary_key = self.primary_key if is_whole(self.primary_key) else ()
         unique = tuple(filter(is_whole, self.unique))
         return Table(self.owner, self.name, columns, primary_key, unique)
-
-
-@dataclass(frozen=True)
-class AddColumn:
-    column: ColumnDefinition
-    before: str | None = None
-
-
-@dataclass(frozen=True)
-class ModifyColumn:
-    """The column loses the default, NOT NULL and one-column constraints that are not restated."""
-
-    column: ColumnDefinition
-
-
-@dataclass(frozen=True)
-class RenameTable:
-    new_name: str
-
-
-@dataclass(frozen=True)
-class DropConstraint:
-    name: str
-
-
-ColumnChange = AddColumn | Drop | ModifyColumn | Rename
-Change = ColumnChange | RenameTable | Index | ForeignKey | DropConstraint
-"""An index or a foreign key stands for its own addition."""
-
-
-class Alteration(NamedTuple):
-    """One ALTER TABLE or RENAME statement."""
-
-    table: Reference
-    changes: tuple[Change, ...]
-    line: int

@@ -6,19 +6,15 @@ from dataclasses import dataclass, field, replace
 
 from oni_shared.schema import Key, Table
 from oni_shared.schema_change import Drop, Rename
-from oni_shared.sql.ddl_model import (
+from oni_shared.sql.ddl_changes import (
     AddColumn,
     Alteration,
     Change,
-    ColumnDefinition,
     DropConstraint,
-    ForeignKey,
-    Index,
     ModifyColumn,
-    Reference,
     RenameTable,
-    TableDefinition,
 )
+from oni_shared.sql.ddl_model import ColumnDefinition, ForeignKey, Index, Reference, TableDefinition
 
 
 class DefinitionError(ValueError):

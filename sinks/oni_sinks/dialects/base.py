@@ -6,17 +6,18 @@ from typing import Any, ClassVar, NamedTuple
 
 from oni_shared.errors import OniError
 from oni_shared.schema import Key, Table
-from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
-from oni_sinks.dialects.storage import STANDARD_TYPES, Storage, parse_storage
+from oni_shared.types import ColumnType, Family
+from oni_sinks.dialects.storage import (
+    STANDARD_TYPES,
+    Converter,
+    MisfitError,
+    Storage,
+    parse_storage,
+    sort_of,
+)
 
 PARAM = "\0"
 """Stands for a bound value until a driver puts its own mark there. No name can hold it."""
-
-Converter = Callable[[Any], Any]
-
-
-class MisfitError(ValueError):
-    """The column would change this value. The text says how, and never shows the value."""
 
 
 class TableName(NamedTuple):
@@ -302,27 +303,3 @@ class Dialect:
 
     def any_row(self, table: TableName, where: str = "1 = 1") -> str:
         return self.first_row.format(table=self.qualify(table), where=where)
-
-
-def filling(length: int | None, value: bytes) -> bytes:
-    if len(value) != length:
-        raise MisfitError("would pad the value with zeros")
-    return value
-
-
-def sort_of(type_: ColumnType) -> str:
-    """The row of `Dialect.types` that serves a source type."""
-    match type_.family:
-        case Family.INTEGER:
-            return f"int{INTEGER_BITS[type_.kind]}"
-        case Family.FLOAT:
-            return "float32" if type_.kind is Kind.SMALLFLOAT else "float64"
-        case Family.DECIMAL:
-            return "floating decimal" if type_.scale is None else "decimal"
-        case Family.DATETIME:
-            return {Unit.YEAR: "timestamp", Unit.HOUR: "time"}.get(type_.first, "partial datetime")
-        case Family.INTERVAL:
-            return "month interval" if type_.first <= Unit.MONTH else "day interval"
-        case Family.TEXT:
-            return "text" if type_.length else "large text"
-    return type_.family.name.lower()

@@ -11,24 +11,10 @@ from oni_shared.errors import OniError
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family
 from oni_sinks.dialects import storage as stored
-from oni_sinks.dialects.base import (
-    PARAM,
-    CatalogQueries,
-    Converter,
-    Dialect,
-    MisfitError,
-    TableName,
-    filling,
-    sort_of,
-)
-from oni_sinks.dialects.enterprise import (
-    Enterprise,
-    LargeText,
-    counted,
-    floating_decimal,
-    stored_float,
-)
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect, TableName
+from oni_sinks.dialects.enterprise import Enterprise, LargeText, counted
+from oni_sinks.dialects.floats import floating_decimal, stored_float
+from oni_sinks.dialects.storage import Converter, MisfitError, Storage, filling, sort_of
 
 # IBM, "SQL limits".
 _DECIMAL_DIGITS = 31

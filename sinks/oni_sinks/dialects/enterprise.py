@@ -1,16 +1,11 @@
 """What Db2 and Oracle have in common: upper-case names, and text of a known encoding."""
 
-import math
 import re
 from dataclasses import replace
-from decimal import Context, Decimal
 from typing import ClassVar
 
-from oni_sinks.dialects.base import Dialect, MisfitError
-from oni_sinks.dialects.floats import as_single
+from oni_sinks.dialects.base import Dialect
 from oni_sinks.dialects.storage import Storage
-
-_UNROUNDED = Context(prec=1000)
 
 
 class LargeText(str):
@@ -41,16 +36,3 @@ def counted(storage: Storage, encoding: str | None, unit: str) -> Storage:
     if unit == "utf-16":
         return replace(storage, length=2 * storage.length, counts_in="utf-16-le")
     return replace(storage, counts_in=encoding or "utf-8")
-
-
-def stored_float(value: float | str, storage: Storage) -> float:
-    number = float(value)
-    return as_single(number) if storage.precision == 32 and math.isfinite(number) else number
-
-
-def floating_decimal(value: int | str, digits: int) -> Decimal:
-    """Without its trailing zeros, for a column of so many significant digits."""
-    number = Decimal(value).normalize(_UNROUNDED)
-    if len(number.as_tuple().digits) > digits:
-        raise MisfitError("would round the value")
-    return number

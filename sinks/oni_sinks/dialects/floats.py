@@ -1,11 +1,13 @@
 """Floating-point values, as a column holds them."""
 
+from decimal import Context, Decimal
 from math import isfinite
 from struct import Struct
 
-from oni_sinks.dialects.base import MisfitError
+from oni_sinks.dialects.storage import MisfitError, Storage
 
 _SINGLE = Struct("f")
+_UNROUNDED = Context(prec=1000)
 
 
 def as_single(number: float) -> float:
@@ -21,3 +23,16 @@ def finite(value: float | str) -> float:
 
 def finite_single(value: float | str) -> float:
     return as_single(finite(value))
+
+
+def stored_float(value: float | str, storage: Storage) -> float:
+    number = float(value)
+    return as_single(number) if storage.precision == 32 and isfinite(number) else number
+
+
+def floating_decimal(value: int | str, digits: int) -> Decimal:
+    """Without its trailing zeros, for a column of so many significant digits."""
+    number = Decimal(value).normalize(_UNROUNDED)
+    if len(number.as_tuple().digits) > digits:
+        raise MisfitError("would round the value")
+    return number

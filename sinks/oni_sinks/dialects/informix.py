@@ -5,14 +5,14 @@ from dataclasses import replace
 from oni_shared.informix.coltypes import spell_type
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Kind, parse_type
-from oni_sinks.dialects.base import PARAM, CatalogQueries, Converter, Dialect
+from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect
 from oni_sinks.dialects.informix_values import (
     PLAIN_INTEGERS,
     InformixStorage,
     adapter_for,
     storage_of,
 )
-from oni_sinks.dialects.storage import UNKNOWN, Storage
+from oni_sinks.dialects.storage import UNKNOWN, Converter, Storage
 
 _TABLE = "(SELECT tabid FROM informix.systables WHERE owner = ? AND tabname = ?)"
 _INDEX_PARTS = ", ".join(f"ABS(i.part{number})" for number in range(1, 17))

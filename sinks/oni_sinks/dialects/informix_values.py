@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from oni_shared.temporal import interval_amount, interval_text, missing_fields
 from oni_shared.types import INTEGER_BITS, LARGE_OBJECTS, ColumnType, Family, Kind, Unit
-from oni_sinks.dialects.base import Converter, MisfitError
 from oni_sinks.dialects.floats import finite, finite_single
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
 PLAIN_INTEGERS = {Kind.SERIAL: Kind.INTEGER, Kind.BIGSERIAL: Kind.BIGINT, Kind.SERIAL8: Kind.INT8}
 _DECIMAL_EXPONENTS = range(-130, 126)

@@ -9,15 +9,9 @@ from oni_shared.schema import Table
 from oni_shared.temporal import interval_amount
 from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
-from oni_sinks.dialects.base import (
-    PARAM,
-    CatalogQueries,
-    Converter,
-    Dialect,
-    MisfitError,
-)
+from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect
 from oni_sinks.dialects.intervals import DAY, standard_interval
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
 _MOST_MONTHS, _MOST_DAYS = 9999 * 12 + 11, 3_652_047
 _LARGE_TEXT = replace(stored.TEXT, is_large=True)

@@ -10,17 +10,9 @@ from dataclasses import replace
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
-from oni_sinks.dialects.base import (
-    PARAM,
-    CatalogQueries,
-    Converter,
-    Dialect,
-    MisfitError,
-    TableName,
-    filling,
-)
+from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect, TableName
 from oni_sinks.dialects.floats import finite, finite_single
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.storage import Converter, MisfitError, Storage, filling
 
 _TABLE = "OBJECT_ID(QUOTENAME(?) + '.' + QUOTENAME(?))"
 _EXACT = "COLLATE Latin1_General_100_BIN2"

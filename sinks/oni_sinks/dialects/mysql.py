@@ -10,20 +10,11 @@ from oni_shared.errors import OniError
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
-from oni_sinks.dialects.base import (
-    PARAM,
-    Ask,
-    Attributes,
-    CatalogQueries,
-    Converter,
-    Dialect,
-    TableName,
-    filling,
-)
+from oni_sinks.dialects.base import PARAM, Ask, Attributes, CatalogQueries, Dialect, TableName
 from oni_sinks.dialects.floats import finite, finite_single
 from oni_sinks.dialects.mysql_columns import attributes_in
 from oni_sinks.dialects.mysql_widths import LONGEST_KEY, key_bytes, spilled_columns, telling_columns
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.storage import Converter, Storage, filling
 
 _TABLE = "table_schema = ? AND table_name = ?"
 _ESCAPES = str.maketrans({"'": "''", "\\": "\\\\", "\0": "\\0", "\r": "\\r", "\x1a": "\\Z"})

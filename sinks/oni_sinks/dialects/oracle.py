@@ -9,23 +9,11 @@ from functools import partial
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Kind
 from oni_sinks.dialects import storage as stored
-from oni_sinks.dialects.base import (
-    PARAM,
-    CatalogQueries,
-    Converter,
-    Dialect,
-    MisfitError,
-    sort_of,
-)
-from oni_sinks.dialects.enterprise import (
-    Enterprise,
-    LargeText,
-    counted,
-    floating_decimal,
-    stored_float,
-)
+from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect
+from oni_sinks.dialects.enterprise import Enterprise, LargeText, counted
+from oni_sinks.dialects.floats import floating_decimal, stored_float
 from oni_sinks.dialects.intervals import standard_interval
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.storage import Converter, MisfitError, Storage, sort_of
 
 # Oracle, "Datatype Limits". A length in characters does not raise the limit in bytes.
 VARCHAR_BYTES = 4000

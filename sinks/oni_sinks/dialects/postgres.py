@@ -5,15 +5,9 @@ from dataclasses import replace
 from oni_shared.temporal import interval_amount
 from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
-from oni_sinks.dialects.base import (
-    PARAM,
-    CatalogQueries,
-    Converter,
-    Dialect,
-    MisfitError,
-)
+from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect
 from oni_sinks.dialects.intervals import DAY, clock
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
 _TABLE = """(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = ? AND c.relname = ? AND c.relkind IN ('r', 'p', 'v', 'f'))"""

@@ -3,12 +3,8 @@
 from dataclasses import replace
 
 from oni_sinks.dialects import storage as stored
-from oni_sinks.dialects.base import (
-    CatalogQueries,
-    Dialect,
-    MisfitError,
-)
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.base import CatalogQueries, Dialect
+from oni_sinks.dialects.storage import MisfitError, Storage
 
 _TABLE = "WITH wanted (db, tab) AS (SELECT ?, ?)"
 # An expression may be 1000 deep.

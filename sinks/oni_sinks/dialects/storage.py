@@ -1,10 +1,17 @@
 """What a target column can hold, read from its type as the target's catalog spells it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
-from oni_shared.types import Family, Unit
+from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
+
+Converter = Callable[[Any], Any]
+
+
+class MisfitError(ValueError):
+    """The column would change this value. The text says how, and never shows the value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +101,27 @@ def parse_storage(spelling: str, known: Mapping[str, Storage]) -> Storage:
         case Family.DATETIME | Family.INTERVAL:
             return replace(storage, scale=numbers[-1])
     return storage
+
+
+def filling(length: int | None, value: bytes) -> bytes:
+    if len(value) != length:
+        raise MisfitError("would pad the value with zeros")
+    return value
+
+
+def sort_of(type_: ColumnType) -> str:
+    """The row of `Dialect.types` that serves a source type."""
+    match type_.family:
+        case Family.INTEGER:
+            return f"int{INTEGER_BITS[type_.kind]}"
+        case Family.FLOAT:
+            return "float32" if type_.kind is Kind.SMALLFLOAT else "float64"
+        case Family.DECIMAL:
+            return "floating decimal" if type_.scale is None else "decimal"
+        case Family.DATETIME:
+            return {Unit.YEAR: "timestamp", Unit.HOUR: "time"}.get(type_.first, "partial datetime")
+        case Family.INTERVAL:
+            return "month interval" if type_.first <= Unit.MONTH else "day interval"
+        case Family.TEXT:
+            return "text" if type_.length else "large text"
+    return type_.family.name.lower()

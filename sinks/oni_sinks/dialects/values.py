@@ -13,19 +13,17 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from oni_shared.temporal import INTERVAL_STEPS, interval_amount, missing_fields
 from oni_shared.types import INTEGER_BITS, MOMENTS, NUMBERS, ColumnType, Family, Kind, Unit
-from oni_sinks.dialects.base import Converter, Dialect, MisfitError
+from oni_sinks.dialects.base import Dialect
 from oni_sinks.dialects.floats import as_single
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
 _FIXED_OFFSET = re.compile(r"UTC|GMT|(<[^>]*>|[A-Za-z]*)[-+]?[\d:.]+")
 
 
 def converter(dialect: Dialect | None, source: ColumnType, storage: Storage) -> Converter | None:
     """None where values are bound as they stand. Raises MisfitError if no value would fit."""
-    steps = [
-        *_steps(source, storage),
-        *filter(None, [dialect and dialect.adapter(source, storage)]),
-    ]
+    adapter = dialect.adapter(source, storage) if dialect else None
+    steps = [*_steps(source, storage), *filter(None, [adapter])]
     return reduce(_then, steps) if steps else None
 
 

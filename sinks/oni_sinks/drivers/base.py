@@ -44,26 +44,6 @@ class DataFaultError(TargetError):
     pass
 
 
-FOREIGN_KEY_STATES = ("23001", "23503", "23504")
-# https://www.postgresql.org/docs/current/errcodes-appendix.html
-POSTGRES_FAULTS = {
-    # Shutdowns, idle time-outs, a standby after a failover, and a server short of resources.
-    **dict.fromkeys(("57P01", "57P02", "57P03", "57P05", "25P03", "25006"), Fault.OFFLINE),
-    **dict.fromkeys(("53100", "53200", "53300"), Fault.OFFLINE),
-    "55P03": Fault.TRANSIENT,
-    # A row too large for an index, a trigger's RAISE, a change to an identity column.
-    **dict.fromkeys(("54000", "P0001", "428C9"), Fault.DATA),
-}
-
-
-def fault_of_sqlstate(sqlstate: str) -> Fault:
-    if sqlstate.startswith("08") or sqlstate == "40003":
-        return Fault.OFFLINE
-    if sqlstate.startswith(("21", "22", "23", "27", "44")) or sqlstate == "40002":
-        return Fault.DATA
-    return Fault.TRANSIENT if sqlstate.startswith("40") else Fault.CONFIGURATION
-
-
 class Target(ABC):
     """One connection. Nothing is durable before `commit`; every failure is a TargetError."""
 

@@ -13,7 +13,8 @@ from oni_shared.core.cells import Values
 from oni_shared.errors import ConfigError, OniError
 from oni_sinks.dialects.db2 import Db2
 from oni_sinks.dialects.enterprise import LargeText
-from oni_sinks.drivers.base import FOREIGN_KEY_STATES, Fault, Target, TargetError, fault_of_sqlstate
+from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.sqlstates import FOREIGN_KEY_STATES, fault_of_sqlstate
 
 LOGIN_SECONDS = 10
 _ANSWER_SECONDS = 1800

@@ -2,14 +2,9 @@
 
 import re
 
-from oni_sinks.drivers.base import (
-    FOREIGN_KEY_STATES,
-    POSTGRES_FAULTS,
-    Fault,
-    TargetError,
-    fault_of_sqlstate,
-)
+from oni_sinks.drivers.base import Fault, TargetError
 from oni_sinks.drivers.mysql_errors import FOREIGN_KEY_ERRORS, MYSQL_FAULTS, TLS_ERROR
+from oni_sinks.drivers.sqlstates import FOREIGN_KEY_STATES, POSTGRES_FAULTS, fault_of_sqlstate
 
 # psqlODBC passes on those of PostgreSQL.
 _STATES = POSTGRES_FAULTS | dict.fromkeys(("HYT00", "HYT01"), Fault.OFFLINE)

@@ -13,15 +13,9 @@ from oni_shared.schema import Key
 from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.postgres import Postgres
 from oni_sinks.drivers import postgres_bulk as bulk
-from oni_sinks.drivers.base import (
-    FOREIGN_KEY_STATES,
-    POSTGRES_FAULTS,
-    Fault,
-    Target,
-    TargetError,
-    fault_of_sqlstate,
-)
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.drivers.encryption import confirm_encryption
+from oni_sinks.drivers.sqlstates import FOREIGN_KEY_STATES, POSTGRES_FAULTS, fault_of_sqlstate
 
 _COPY_BYTES = 60_000
 _LOCK_SETTING = "max_locks_per_transaction"

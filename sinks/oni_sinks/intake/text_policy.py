@@ -8,7 +8,8 @@ from functools import cache
 from oni_shared.config.model import SinkConfig
 from oni_shared.core.image import Row
 from oni_shared.types import Family, Kind
-from oni_sinks.dialects.base import Converter, Dialect
+from oni_sinks.dialects.base import Dialect
+from oni_sinks.dialects.storage import Converter
 from oni_sinks.drivers.base import Fault, TargetError
 from oni_sinks.writing.replica import Replica
 

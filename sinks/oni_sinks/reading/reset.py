@@ -1,11 +1,15 @@
 """Finds the cut for a time or an LSN of the source, and measures a move to it."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 from oni_sinks.reading.align import align
 from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.reading.probe import FoundMark, Probe
+
+Goal = datetime | int | None
+"""A commit time, a commit LSN, or None for the earliest."""
 
 
 class Move(NamedTuple):
@@ -17,20 +21,17 @@ class Move(NamedTuple):
     """Skipped if positive, reapplied if negative. Counts any that the producer aborted."""
 
 
-def earliest_cut(probe: Probe, partitions: int) -> dict[int, ResumePoint]:
-    return align(probe, {p: probe.bounds(p)[0] for p in range(partitions)})
-
-
-def cut_before_time(probe: Probe, partitions: int, seconds: int) -> dict[int, ResumePoint]:
-    """Whatever the source committed at that time or later follows the cut, if Kafka keeps it."""
+def cut_before(probe: Probe, goal: Goal) -> dict[int, ResumePoint]:
+    """Whatever the source committed at the goal or later follows the cut, if Kafka keeps it."""
+    partitions = range(probe.partition_count())
+    if goal is None:
+        return align(probe, {p: probe.bounds(p)[0] for p in partitions})
+    if isinstance(goal, int):
+        return align(probe, {p: _offset_of_lsn(probe, p, goal) for p in partitions})
+    seconds = int(goal.timestamp())
     _, late = probe.boundary(0, lambda found: (found.mark.source_time or 0) >= seconds)
-    ends = {p: probe.bounds(p)[1] for p in range(partitions)}
+    ends = {p: probe.bounds(p)[1] for p in partitions}
     return align(probe, ends | ({0: late.offset} if late else {}))
-
-
-def cut_before_lsn(probe: Probe, partitions: int, lsn: int) -> dict[int, ResumePoint]:
-    """Whatever the source committed at that LSN or later follows the cut, if Kafka keeps it."""
-    return align(probe, {p: _offset_of_lsn(probe, p, lsn) for p in range(partitions)})
 
 
 def _offset_of_lsn(probe: Probe, partition: int, lsn: int) -> int:

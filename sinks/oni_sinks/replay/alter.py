@@ -8,16 +8,9 @@ from oni_shared import schema_change as model
 from oni_shared.schema import Column, Table
 from oni_shared.schema_change import Drop
 from oni_shared.sql.ddl import Schema
+from oni_shared.sql.ddl_changes import AddColumn, ColumnChange, ModifyColumn
 from oni_shared.sql.ddl_clauses import Clauses
-from oni_shared.sql.ddl_model import (
-    SERIALS,
-    AddColumn,
-    ColumnChange,
-    ColumnDefinition,
-    Default,
-    ModifyColumn,
-    Reference,
-)
+from oni_shared.sql.ddl_model import SERIALS, ColumnDefinition, Default, Reference
 from oni_shared.sql.ddl_schema import DefinitionError
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal

@@ -21,12 +21,6 @@ class ArchiveError(DataError):
         super().__init__(f"{path}, line {line}: {reason}. No part of its transaction was applied.")
 
 
-class Heading(NamedTuple):
-    commit_lsn: int
-    """0 for a transaction that is not from the log."""
-    status: str
-
-
 class Statement(NamedTuple):
     sql: str
     line: int

@@ -8,23 +8,16 @@ from pathlib import Path
 
 from oni_shared.archive_schemas import CSV_COLUMNS
 from oni_shared.sql.tokens import SqlError
-from oni_sinks.replay.archive import (
-    CUT_SHORT,
-    LONGEST_STATEMENT,
-    Encodings,
-    Heading,
-    Statement,
-    read_lsn,
-)
+from oni_sinks.replay.archive import CUT_SHORT, LONGEST_STATEMENT, Encodings, Statement, read_lsn
 
 _START = re.compile(rf' *"?({"|".join(CSV_COLUMNS)}|-?[0-9]+)"? *([^"\r\n0-9])', re.IGNORECASE)
 _NO_START = "the file starts with neither a header nor a txid. Remove the lines above them"
 _BARE_LF = re.compile(r"(?<!\r)\n")
 
 
-def heading(path: Path, reading: Encodings) -> Heading:
+def heading(path: Path, reading: Encodings) -> tuple[int, str]:
     for row, line, _ in _rows(path, reading):
-        return Heading(read_lsn(row["commit_lsn"], line), row["status"])
+        return read_lsn(row["commit_lsn"], line), row["status"]
     raise SqlError(1, CUT_SHORT)
 
 

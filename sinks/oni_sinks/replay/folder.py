@@ -158,9 +158,9 @@ class ReplayFolder:
         """None for an incomplete transaction."""
         status = (name["suffix"] or "").lower()[1:]
         if status in ("", "no_begin"):
-            lsn: int
             with located(path):
-                lsn, said = _format(path).heading(path, self.reading(2**64))
+                heading: tuple[int, str] = _format(path).heading(path, self.reading(2**64))
+            lsn, said = heading
             status = status or said.strip().lower().replace("-", "_")
             if int(name["txid"]) == _SYNTHETIC_TXID:
                 return lsn

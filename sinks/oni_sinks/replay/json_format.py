@@ -7,14 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from oni_shared.sql.tokens import SqlError
-from oni_sinks.replay.archive import (
-    CUT_SHORT,
-    LONGEST_STATEMENT,
-    Encodings,
-    Heading,
-    Statement,
-    read_lsn,
-)
+from oni_sinks.replay.archive import CUT_SHORT, LONGEST_STATEMENT, Encodings, Statement, read_lsn
 
 _BLOCK = 2**16
 _BLANK = re.compile(r"\s*")
@@ -22,13 +15,13 @@ _DECODER = json.JSONDecoder()
 _RECORD = "records[]"
 
 
-def heading(path: Path, reading: Encodings) -> Heading:
+def heading(path: Path, reading: Encodings) -> tuple[int, str]:
     found: dict[str, Any] = {}
     for name, value, line in _members(path, reading):
-        if name in Heading._fields:
+        if name in ("commit_lsn", "status"):
             found[name] = read_lsn(value, line) if name == "commit_lsn" else str(value)
-        if len(found) == len(Heading._fields):
-            return Heading(**found)
+        if len(found) == 2:
+            return found["commit_lsn"], found["status"]
     raise SqlError(1, "the transaction has no commit_lsn or no status. Use the original file")
 
 

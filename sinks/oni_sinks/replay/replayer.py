@@ -7,7 +7,8 @@ from pathlib import Path
 from oni_shared.errors import DataError, OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.sql.ddl import Schema
-from oni_shared.sql.ddl_model import ColumnChange, Reference
+from oni_shared.sql.ddl_changes import ColumnChange
+from oni_shared.sql.ddl_model import Reference
 from oni_shared.sql.statements import read_row_statement
 from oni_shared.sql.tokens import tokenize
 from oni_sinks.drivers.base import Target, TargetError

@@ -7,14 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from oni_shared.sql.tokens import SqlError
-from oni_sinks.replay.archive import (
-    CUT_SHORT,
-    LONGEST_STATEMENT,
-    Encodings,
-    Heading,
-    Statement,
-    read_lsn,
-)
+from oni_sinks.replay.archive import CUT_SHORT, LONGEST_STATEMENT, Encodings, Statement, read_lsn
 
 _FIELD = re.compile(r"--\s*([A-Za-z ]+):(.*)")
 _OPENING = re.compile(r"""['"{;]|--|/\*""")
@@ -25,11 +18,11 @@ _BRACKET = re.compile(r"(begin|commit)(?:\s+work)?\s*;", re.IGNORECASE)
 _LONGEST_HEADER = 8192
 
 
-def heading(path: Path, reading: Encodings) -> Heading:
+def heading(path: Path, reading: Encodings) -> tuple[int, str]:
     fields = _header(_opening(path, reading))
     if "commit lsn" not in fields:
         raise SqlError(1, "the header has no `-- Commit LSN:` line. Use the original file")
-    return Heading(read_lsn(*fields["commit lsn"]), fields.get("status", ("complete",))[0])
+    return read_lsn(*fields["commit lsn"]), fields.get("status", ("complete",))[0]
 
 
 def statements(path: Path, reading: Encodings) -> Iterator[Statement]:

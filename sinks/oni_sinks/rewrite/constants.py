@@ -9,7 +9,8 @@ from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal
 from oni_shared.sql.tokens import SqlError
 from oni_shared.types import ColumnType, Family, Unit, parse_type
-from oni_sinks.dialects.base import Dialect, MisfitError
+from oni_sinks.dialects.base import Dialect
+from oni_sinks.dialects.storage import MisfitError
 from oni_sinks.rewrite.spelling import Speller, bytes_literal, within_limits
 
 NEEDS_SCHEMA = "Give the table's DDL with --schema"

@@ -10,7 +10,8 @@ from oni_shared.schema import Table
 from oni_shared.sql.literals import refuse_truncated
 from oni_shared.sql.statements import listed, read_op
 from oni_shared.sql.tokens import Cursor, SqlError, Token, TokenKind, split_statements, tokenize
-from oni_sinks.dialects.base import Dialect, MisfitError
+from oni_sinks.dialects.base import Dialect
+from oni_sinks.dialects.storage import MisfitError
 from oni_sinks.rewrite.constants import NEEDS_SCHEMA, Constants
 from oni_sinks.rewrite.draft import Draft
 from oni_sinks.rewrite.expressions import Expressions

@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from oni_shared.types import ColumnType, Family, Unit
-from oni_sinks.dialects.base import PARAM, Dialect, MisfitError
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.base import PARAM, Dialect
+from oni_sinks.dialects.storage import MisfitError, Storage
 from oni_sinks.dialects.values import converter
 
 

@@ -13,9 +13,9 @@ from typing import assert_never
 from oni_shared.schema import Column, Table
 from oni_shared.schema_change import Add, Drop, Modify, Rename, Step, widens
 from oni_shared.types import ColumnType, Family
-from oni_sinks.dialects.base import Attributes, MisfitError
+from oni_sinks.dialects.base import Attributes
 from oni_sinks.dialects.layout import NO_FOREIGN_KEYS
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.storage import MisfitError, Storage
 from oni_sinks.dialects.values import risks
 from oni_sinks.drivers import catalog
 from oni_sinks.drivers.base import Target

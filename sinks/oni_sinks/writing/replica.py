@@ -9,8 +9,9 @@ from oni_shared.core.image import AnyRow
 from oni_shared.errors import OniError
 from oni_shared.schema import Key, Table
 from oni_shared.types import Family
-from oni_sinks.dialects.base import PARAM, Converter, Dialect, MisfitError, TableName
+from oni_sinks.dialects.base import PARAM, Dialect, TableName
 from oni_sinks.dialects.layout import Layout
+from oni_sinks.dialects.storage import Converter, MisfitError
 from oni_sinks.dialects.values import converter
 from oni_sinks.drivers.base import Fault, TargetError
 from oni_sinks.planning.rules import TableRules

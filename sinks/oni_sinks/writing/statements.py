@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from oni_shared.core.cells import Values
 from oni_shared.core.image import AnyRow
 from oni_shared.types import Family
-from oni_sinks.dialects.base import PARAM, MisfitError, TableName
+from oni_sinks.dialects.base import PARAM, TableName
+from oni_sinks.dialects.storage import MisfitError
 from oni_sinks.drivers.base import Target, TargetError
 from oni_sinks.rewrite.spelling import Speller
 from oni_sinks.writing.replica import Replica

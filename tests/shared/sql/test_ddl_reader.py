@@ -3,15 +3,8 @@ import pytest
 from oni_shared.errors import OniError
 from oni_shared.schema_change import Drop, Rename
 from oni_shared.sql.ddl import read_ddl
-from oni_shared.sql.ddl_model import (
-    AddColumn,
-    ColumnDefinition,
-    Default,
-    ForeignKey,
-    Index,
-    ModifyColumn,
-    Reference,
-)
+from oni_shared.sql.ddl_changes import AddColumn, ModifyColumn
+from oni_shared.sql.ddl_model import ColumnDefinition, Default, ForeignKey, Index, Reference
 
 DBSCHEMA = """
 DBSCHEMA Schema Utility       INFORMIX-SQL Version 14.10.FC9

@@ -57,8 +57,8 @@ def run_demo(brokers: str | None, postgres_url: str | None) -> None:
                 _watch_sink(progress, sink, shop, replica)
         compared = {
             table.name: (
-                _spelled([row[column] for column in table.types] for row in shop.rows(table)),
-                _spelled(replica.rows(table)),
+                spelled([row[column] for column in table.types] for row in shop.rows(table)),
+                spelled(replica.rows(table)),
             )
             for table in TABLES
         }
@@ -98,7 +98,7 @@ def _introduction(shop: Shop) -> str:
     )
 
 
-def _spelled(rows: Iterable[Iterable[object]]) -> _Rows:
+def spelled(rows: Iterable[Iterable[object]]) -> _Rows:
     """Values as SQLite holds them, which keeps every digit: 12.5 is not 12.50."""
     numbers = ((int(value) if isinstance(value, bool) else value for value in row) for row in rows)
     return Counter(tuple(None if value is None else str(value) for value in row) for row in numbers)

@@ -17,7 +17,7 @@ from oni_sinks.checks import topic_problem
 from oni_sinks.reading.align import align
 from oni_sinks.reading.merge import Entry, Merger
 from oni_sinks.reading.probe import Probe
-from oni_sinks.reading.reset import earliest_cut
+from oni_sinks.reading.reset import cut_before
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def changes(
             _warn_of_unmatched(config, patterns)
         count = probe.partition_count()
         if from_beginning:
-            places = earliest_cut(probe, count)
+            places = cut_before(probe, None)
         else:
             places = align(probe, {p: probe.bounds(p)[1] for p in range(count)})
         last = probe.boundary(0, lambda _: False)[0] if until_caught_up else None

@@ -14,7 +14,7 @@ from typing import Any
 from confluent_kafka import KafkaException
 
 from oni_producer.outputs.kafka.checkpoint import Checkpoint as Published
-from oni_producer.outputs.kafka.checkpoint import CheckpointLog, checkpoint_reader
+from oni_producer.outputs.kafka.checkpoint import CheckpointLog
 from oni_shared.core.avro import Record
 from oni_shared.core.envelope import Decoder
 from oni_shared.kafka.admin import Admin
@@ -60,7 +60,6 @@ class Pipeline:
         self._source = source
         self._patience = patience
         self._stalled: set[str] = set()
-        self._log = CheckpointLog()
         self._clients = ExitStack()
 
     def close(self) -> None:
@@ -150,10 +149,8 @@ class Pipeline:
         return published
 
     def _published(self) -> Published | None:
-        if not self._checkpoints.partition_count():
-            return None
-        self._log.absorb(self._checkpoints.read_to({0: self._checkpoints.bounds(0)[1]}))
-        return self._log.state()[0]
+        log = self._checkpoints
+        return log.catch_up(log.bounds(0)[1]).state()[0] if log.partition_count() else None
 
     def _waits(self, who: str, has_arrived: Callable[[], bool]) -> bool:
         """Who has let one table wait in vain is not waited for by the next."""
@@ -173,8 +170,8 @@ class Pipeline:
         return published is not None and published.epoch > 1
 
     @cached_property
-    def _checkpoints(self) -> TopicReader:
-        return self._clients.enter_context(closing(checkpoint_reader(self._target.config.kafka)))
+    def _checkpoints(self) -> CheckpointLog:
+        return self._clients.enter_context(closing(CheckpointLog(self._target.config.kafka)))
 
 
 class Window:

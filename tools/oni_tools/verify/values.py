@@ -21,10 +21,10 @@ from oni_shared.types import (
     Unit,
     parse_type,
 )
-from oni_sinks.dialects.base import Converter, Dialect
+from oni_sinks.dialects.base import Dialect
 from oni_sinks.dialects.floats import as_single
 from oni_sinks.dialects.informix_values import InformixStorage
-from oni_sinks.dialects.storage import Storage
+from oni_sinks.dialects.storage import Converter, Storage
 
 _BOOLEANS = {"t": True, "f": False, "1": True, "0": False, "True": True, "False": False}
 _INGRES_MONTHS = parse_type("interval year(9) to month")

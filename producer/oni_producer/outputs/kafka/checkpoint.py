@@ -1,9 +1,8 @@
 """The producer's state, as the compacted topic `<topic>.checkpoints` holds it."""
 
-from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import orjson
 from confluent_kafka import Message
@@ -109,10 +108,12 @@ def _with_notes(checkpoint: Checkpoint, notes: CatalogNotes | None) -> Checkpoin
     return replace(checkpoint, position=replace(checkpoint.position, notes=notes))
 
 
-class CheckpointLog:
+class CheckpointLog(TopicReader):
     """The last value of each key. Only those are parsed: compaction may be far behind."""
 
-    def __init__(self) -> None:
+    def __init__(self, kafka: KafkaConfig) -> None:
+        super().__init__(kafka, topic=kafka.checkpoint_topic)
+        self.starting(1)
         self._latest: dict[bytes, Message] = {}
 
     @property
@@ -120,13 +121,15 @@ class CheckpointLog:
         """When the position was, in Unix seconds by the producer's clock."""
         return self._latest[POSITION_KEY].timestamp()[1] / 1000
 
-    def absorb(self, messages: Iterable[Message]) -> None:
-        for message in messages:
+    def catch_up(self, end: int = 0) -> Self:
+        """Waits for any open transaction before that offset."""
+        for message in self.read_to({0: end}):
             key = message.key() or b""
             if message.value() is None:
                 self._latest.pop(key, None)
             else:
                 self._latest[key] = message
+        return self
 
     def state(self) -> tuple[Checkpoint | None, dict[str, TableEntry]]:
         checkpoint, notes, tables, shapes = None, None, {}, {}
@@ -148,15 +151,9 @@ class CheckpointLog:
         return checkpoint, tables
 
 
-def checkpoint_reader(kafka: KafkaConfig) -> TopicReader:
-    return TopicReader(kafka, topic=kafka.checkpoint_topic).starting(1)
-
-
 def read_checkpoints(kafka: KafkaConfig) -> CheckpointLog:
-    history = CheckpointLog()
-    with closing(checkpoint_reader(kafka)) as reader:
-        history.absorb(reader.read_to({0: 0}))
-    return history
+    with closing(CheckpointLog(kafka)) as history:
+        return history.catch_up()
 
 
 def _parse(adapter: TypeAdapter[_Entry], message: Message) -> _Entry:

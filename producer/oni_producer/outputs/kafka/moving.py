@@ -16,7 +16,6 @@ from oni_producer.outputs.kafka.checkpoint import (
     Checkpoint,
     CheckpointLog,
     TableEntry,
-    checkpoint_reader,
     notes_entries,
 )
 from oni_producer.outputs.kafka.groups import groups_behind
@@ -55,16 +54,14 @@ def _move(kafka: KafkaConfig) -> Moves:
     if missing_topics(kafka):
         raise _nothing_published(kafka)
     topics = Topics(kafka, may_create=False)
-    history = CheckpointLog()
-    with closing(checkpoint_reader(kafka)) as reader:
+    with closing(CheckpointLog(kafka)) as history:
         # Look first, so that a move that is refused does not disturb a running producer.
-        history.absorb(reader.read_to({0: 0}))
-        _, moves = _checked_plan(kafka, topics, history)
+        _, moves = _checked_plan(kafka, topics, history.catch_up())
         if not moves:
             return []
         with closing(Writer(kafka, topics, Event())) as writer:
             writer.fence_others()
-            history.absorb(reader.read_to(topics.offsets(kafka.checkpoint_topic, 1, "latest")))
+            history.catch_up(topics.offsets(kafka.checkpoint_topic, 1, "latest")[0])
             stored, moves = _checked_plan(kafka, topics, history)
             moved = [replace(table, partition=partition) for table, partition in moves]
             entries = [*moved, *notes_entries(stored.position.notes, None)]

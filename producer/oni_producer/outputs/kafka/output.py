@@ -20,12 +20,7 @@ from oni_producer.model.events import Batch
 from oni_producer.model.handover import handed_over, may_continue
 from oni_producer.model.position import Position
 from oni_producer.model.roles import OutputInterruptedError, Source
-from oni_producer.outputs.kafka.checkpoint import (
-    Checkpoint,
-    CheckpointLog,
-    TableEntry,
-    checkpoint_reader,
-)
+from oni_producer.outputs.kafka.checkpoint import Checkpoint, CheckpointLog, TableEntry
 from oni_producer.outputs.kafka.epochs import new_epoch
 from oni_producer.outputs.kafka.placement import Placement
 from oni_producer.outputs.kafka.publisher import Publisher
@@ -138,16 +133,13 @@ class KafkaOutput:
     def _take_over(self, resumes: bool) -> Position:
         kafka = self._kafka
         topics = Topics(kafka, may_create=not resumes)
-        history = CheckpointLog()
-        with closing(checkpoint_reader(kafka)) as reader:
-            history.absorb(reader.read_to({0: 0}))
-            self._check(topics, *history.state())
+        with closing(CheckpointLog(kafka)) as history:
+            self._check(topics, *history.catch_up().state())
             if resumes and self._stop.is_set():
                 raise OutputInterruptedError("The producer is stopping")
             self._writer = Writer(kafka, topics, self._stop)
             self._writer.fence_others()
-            ends = topics.offsets(kafka.checkpoint_topic, 1, "latest")
-            history.absorb(reader.read_to(ends))
+            history.catch_up(topics.offsets(kafka.checkpoint_topic, 1, "latest")[0])
         stored, tables = history.state()
         placement = self._check(topics, stored, tables)
         state, gap = self._starting_point(topics, stored, resumes)
