@@ -10,6 +10,7 @@ from services.machine import NOBODY, ROOT, run, unprivileged, unprivileged_folde
 USER = "oni"
 SMALL = (
     "--innodb-buffer-pool-size=96M",
+    "--max-connections=200",
     "--performance-schema=OFF",
     "--skip-log-bin",
     "--skip-name-resolve",
@@ -36,14 +37,15 @@ class MysqlFamily(Service):
     def prepare(self) -> Command:
         server = self._server()
         home = unprivileged_folder(self.folder / "home")
-        data = f"--datadir={home / 'data'}"
+        # A server that starts deletes the temporary tables in its tmpdir, whoever is using them.
+        folders = [f"--datadir={home / 'data'}", f"--tmpdir={home}"]
         if not (home / "data").exists():
-            run(unprivileged([*self._initialiser(), data]))
+            run(unprivileged([*self._initialiser(), *folders]))
         network = [f"--bind-address={HOST}", f"--port={self.port()}", "--socket=socket"]
         accounts = f"--init-file={self._accounts(home)}"
         if self.log.exists():
             self.log.replace(self.log.with_name("previous.log"))
-        return unprivileged([*server, data, *SMALL, *network, "--max-connections=200", accounts])
+        return unprivileged([*server, *folders, *SMALL, *network, accounts])
 
     def ready(self) -> bool:
         # The port opens before the account exists.
