@@ -132,7 +132,7 @@ def test_a_time_is_in_utc_unless_it_says_otherwise(text):
         (["--to-datetime", "01/03/2026"], "write it like 2026-03-01T14:30"),
         (["--to-lsn", "56:2e018"], "hexadecimal like"),
         (["--to-lsn", ""], "hexadecimal like"),
-        (["--to-lsn", "-5"], "not negative"),
+        (["--to-lsn", "-5"], "an LSN lies between 0"),
     ],
 )
 def test_bad_usage_is_refused(arguments, words):

@@ -92,7 +92,7 @@ def test_the_producer_is_unhealthy_while_kafka_refuses(
                 insert(private_informix, 1, 2)
                 wait_until(lambda: value(port, "oni_producer_buffer_state", state=state), state)
                 if room:
-                    wait_until(lambda: not supervisor.stats.snapshot().error, "the buffer")
+                    wait_until(lambda: not supervisor.stats.snapshot().failing, "the buffer")
                 assert health(port)[0] == 503
                 assert value(port, "oni_producer_output_up") == 0
             wait_until(lambda: health(port) == OK, "the recovery")

@@ -121,15 +121,18 @@ def test_catching_a_bad_value_does_not_pass_over_it(config):
 
 
 def test_an_interrupted_transaction_comes_again(config, monkeypatch):
+    locks = [OutputInterruptedError("the row is locked")]
+
     def locked_once(change):
-        monkeypatch.undo()
-        raise OutputInterruptedError("the row is locked")
+        if locks:
+            raise locks.pop()
+        return change
 
     monkeypatch.setattr(Transforms, "stage", lambda *_: locked_once)
     seen = []
     with Stream(config) as stream:
         stream.run(lambda transaction: seen.append(ids(transaction)))
-    assert seen == ALL
+    assert (seen, locks) == (ALL, [])
 
 
 def test_a_live_stream_keeps_its_start_and_stops_from_another_thread(informix):

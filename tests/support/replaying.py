@@ -6,6 +6,7 @@ import json
 from itertools import count
 
 from oni_shared.config import Config
+from oni_shared.sql.ddl import read_ddl_files
 from oni_sinks.drivers import make_target
 from oni_sinks.replay.archive import Encodings
 from oni_sinks.replay.run import replay_folder
@@ -34,9 +35,10 @@ class Replaying:
         if self.ddl:
             schemas.append(self.folder.parent / "schema.sql")
             schemas[0].write_text(self.ddl)
+        schema = read_ddl_files(schemas, reading.get("encoding") or "utf-8", False)
         options = {"takes_late": takes_late, "accepts_gaps": accepts_gaps}
         return replay_folder(
-            self.sink_target(), "g", self.folder, Encodings(**reading), schemas, **options
+            self.sink_target(), "g", self.folder, Encodings(**reading), schema, **options
         )
 
     def rows(self, columns="*", table="t"):

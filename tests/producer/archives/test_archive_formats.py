@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from oni_producer.model import events
 from oni_producer.outputs.archives import formats
 from oni_shared.archive_schemas import ArchiveSchemas
 from oni_shared.errors import ConfigError, DataError
@@ -75,8 +76,8 @@ def only(folder, extension):
 
 def test_the_rippers_example_comes_out_to_the_byte(capture, folder, monkeypatch):
     users = SimpleNamespace(getpwuid={1001: SimpleNamespace(pw_name="informix")}.get)
-    monkeypatch.setattr(formats, "pwd", users)
-    monkeypatch.setattr(formats, "_user", formats._user.__wrapped__)
+    monkeypatch.setattr(events, "pwd", users)
+    monkeypatch.setattr(formats, "user_name", events.user_name.__wrapped__)
     texts = dict.fromkeys(("fname", "lname", "email", "phone"), "varchar(40,0)")
     table = capture.table("t_customer", {"cust_id": "serial", **texts, "status": "smallint"})
     row = 236, "Mixed_ondyomnpvzscj", "Test_1", "mixed_1@test", "555-0000", 1

@@ -38,15 +38,15 @@ def test_the_healthy_path_neither_decodes_nor_stores(rig):
     rig.kafka.write = (passed := []).extend
     rig.write(event := replace(logged(1), changes=None))
     assert passed[0] is event
-    assert (rig.output.status, rig.files()) == (BufferStatus(BufferState.ONLINE, 0, 0), [])
+    assert (rig.output.status(), rig.files()) == (BufferStatus(BufferState.ONLINE, 0, 0), [])
 
 
 def test_memory_fills_before_the_disk_and_both_drain_in_order(rig):
     rig.go_down()
     rig.write(MANY[0])
-    assert (rig.output.status.state, rig.files()) == (BufferState.BUFFERING, [])
+    assert (rig.output.status().state, rig.files()) == (BufferState.BUFFERING, [])
     rig.write(*MANY[1:], huge := logged(41, 5000), last := logged(42))
-    status = rig.output.status
+    status = rig.output.status()
     assert 0 < status.memory_bytes <= 2000
     assert status.disk_bytes == sum(path.stat().st_size for path in rig.files())
     assert len(rig.files()) > 2
@@ -56,7 +56,7 @@ def test_memory_fills_before_the_disk_and_both_drain_in_order(rig):
     rig.write(logged(43))
     rig.output.flush()
     assert rig.kafka.rows == rows_of(*MANY, huge, last, logged(43))
-    assert (rig.output.status, rig.files()) == (BufferStatus(BufferState.ONLINE, 0, 0), [])
+    assert (rig.output.status(), rig.files()) == (BufferStatus(BufferState.ONLINE, 0, 0), [])
 
 
 def test_every_field_survives():
@@ -114,7 +114,7 @@ def test_a_drain_cut_short_among_unlogged_transactions_goes_on_by_number(rig):
     rig.kafka.rows_left = 3
     rig.come_back()
     rig.write(Progress(events[-1].after, None))
-    assert (rig.kafka.rows, rig.output.status.state) == (
+    assert (rig.kafka.rows, rig.output.status().state) == (
         rows_of(*events[:3]),
         BufferState.BUFFERING,
     )
@@ -170,7 +170,7 @@ def test_a_full_buffer_suspends_capture_until_kafka_is_back(rig, caplog, disk, e
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(rig.write, *events)
         wait_until(lambda: writing.done() or criticals(caplog), "the suspension")
-        status, rig.kafka.is_up = rig.output.status, True
+        status, rig.kafka.is_up = rig.output.status(), True
         writing.result()
     rig.output.flush()
     assert (status.state, status.disk_bytes <= disk) == (BufferState.SUSPENDED, True)
@@ -190,7 +190,7 @@ def test_a_disk_that_refuses_writes_suspends_capture_until_it_has_room(rig, capl
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         writing.result()
     assert "File too large" in criticals(caplog)[0]
-    assert rig.output.status.state is BufferState.BUFFERING
+    assert rig.output.status().state is BufferState.BUFFERING
     rig.kafka.is_up = True
     assert rig.start() == at(40)
     assert rig.kafka.rows == rows_of(*MANY)

@@ -91,7 +91,7 @@ def test_each_change_counts_once_whatever_is_repeated(capture, monkeypatch):
     clean, again = carry(capture), carry(capture, fails_at=capture.lsn)
     assert clean.records == {"insert": 1, "update": 1, "delete": 1, "truncate": 1, "discard": 1}
     assert again.records | {"discard": 1} == clean.records
-    assert (clean.recoveries, again.recoveries, again.error) == (0, 1, False)
+    assert (clean.recoveries, again.recoveries, again.failing) == (0, 1, set())
     assert (again.transactions, again.commit_lsn) == (2, capture.lsn)
     assert again.commit_time == capture.time
 
@@ -108,7 +108,7 @@ def test_an_error_that_ends_the_capture_shows_in_its_state():
     with pytest.raises(OSError, match="disk"), supervisor.running():
         raise OSError("disk")
     now = supervisor.stats.snapshot()
-    assert (now.running, now.error, now.recoveries) == (False, True, 0)
+    assert (now.running, now.failing, now.recoveries) == (False, {"capture"}, 0)
 
 
 def test_lag_adds_up_the_used_pages_of_later_files():
