@@ -83,10 +83,12 @@ class MemoryTopic:
         self.publisher = Publisher(kafka, self, records, start, {}, Event())
         self.publisher.start(None)
 
-    def commit(self, records, marks, *_, **__):
-        """What the publisher asks of its Kafka writer."""
-        for partition, key, value in (*records, *marks):
+    def send(self, batch, marks, entries):
+        """This and `commit` are what the publisher asks of its Kafka writer."""
+        for partition, key, value in (*batch.items, *marks):
             self.logs[partition].append((key, value))
+
+    def commit(self, checkpoint):
         self.mark_ends.append([len(log) for log in self.logs])
         for log in self.logs:
             log.append(None)

@@ -35,9 +35,9 @@ def test_a_stop_in_the_middle_of_a_drain(tmp_path, kafka_brokers, unique_name, m
     )
     stop, commit = Event(), Writer.commit
 
-    def commit_and_stop(*arguments, has_changes):
-        commit(*arguments, has_changes=has_changes)
-        if has_changes:
+    def commit_and_stop(writer, checkpoint):
+        commit(writer, checkpoint)
+        if checkpoint.changes:
             stop.set()
 
     monkeypatch.setattr(Writer, "commit", commit_and_stop)

@@ -20,6 +20,7 @@ from oni_producer.outputs.kafka.checkpoint import (
 )
 from oni_producer.outputs.kafka.groups import groups_behind
 from oni_producer.outputs.kafka.placement import Placement
+from oni_producer.outputs.kafka.records import Messages
 from oni_producer.outputs.kafka.topics import Topics, missing_topics
 from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.config.kafka import KafkaConfig
@@ -66,7 +67,9 @@ def _move(kafka: KafkaConfig) -> Moves:
             moved = [replace(table, partition=partition) for table, partition in moves]
             entries = [*moved, *notes_entries(stored.position.notes, None)]
             # Another writer's name stops a producer that still runs with the old groups.
-            writer.commit([], [], entries, replace(stored, writer=uuid4().hex), has_changes=False)
+            stored = replace(stored, writer=uuid4().hex)
+            writer.send(Messages(), [], [*entries, stored])
+            writer.commit(stored)
     return moves
 
 

@@ -6,7 +6,8 @@ make one time out. A second thread commits it while the next batch is encoded.
 
 import time
 from collections import Counter
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
@@ -21,6 +22,8 @@ from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
 from oni_shared.record import Mark, Op
+
+_CHANGES_A_DELAY = 400
 
 
 class Publisher:
@@ -47,9 +50,9 @@ class Publisher:
         """The checkpoint's fields that have moved on since it was sealed."""
         self._seq = checkpoint.seq
         self._messages = Messages()
-        self._batch_due = self._mark_due = 0.0
+        self._batch_began = self._mark_due = 0.0
         self._thread = ThreadPoolExecutor(1, "kafka-commit")
-        self._in_flight: Future[None] = self._thread.submit(lambda: None)
+        self._sent = self._in_flight = self._thread.submit(lambda: None)
 
     def start(self, gap: str | None) -> None:
         """Store the checkpoint before anything is read, with the gap that leads to it, if any."""
@@ -89,7 +92,9 @@ class Publisher:
     def _is_due(self) -> bool:
         if not self._messages.items:
             return time.monotonic() >= self._mark_due
-        return time.monotonic() >= self._batch_due and self._in_flight.done()
+        # A commit costs as much as hundreds of changes, so a batch that fills fast may grow.
+        age_ms = self._kafka.batch_ms * (1 + self._messages.changes / _CHANGES_A_DELAY)
+        return time.monotonic() >= self._batch_began + age_ms / 1000 and self._in_flight.done()
 
     def _take(self, transaction: Transaction) -> None:
         if self._sealed.unfinished_lsn is not None:
@@ -140,7 +145,7 @@ class Publisher:
 
     def _append(self, chunk: Messages, transaction: Transaction, seq: int, index: int) -> None:
         if not self._messages.items:
-            self._batch_due = time.monotonic() + self._kafka.batch_ms / 1000
+            self._batch_began = time.monotonic()
         self._messages.extend(chunk)
         self._seq = seq
         whole = index == len(transaction.changes)
@@ -158,22 +163,23 @@ class Publisher:
 
     def _seal(self) -> None:
         """End the batch with its marks and checkpoint, and hand it to the committing thread."""
-        # A failed commit raises here every time, so nothing can ever be published after it.
-        self._in_flight.result()
+        # The client takes the interpreter's lock for each acknowledgement, but not for the commit.
+        self._sent.result()
         batch, old = self._messages, self._sealed
-        changes = batch.changes
-        state = replace(old, mark=old.mark + 1, changes=old.changes + changes, **self._reached)
-        self._in_flight = self._thread.submit(
-            self._writer.commit,
-            batch.items,
-            self._marks(state, batch),
-            [*self._changed_tables(batch), *notes_entries(state.position.notes, self._notes)],
-            state,
-            has_changes=changes > 0,
-        )
+        changes = old.changes + batch.changes
+        state = replace(old, mark=old.mark + 1, changes=changes, **self._reached)
+        entries = [*self._changed_tables(batch), *notes_entries(state.position.notes, self._notes)]
+        self._then(self._writer.send, batch, self._marks(state, batch), [*entries, state])
+        self._sent = self._in_flight
+        self._then(self._writer.commit, state)
         self._notes = state.position.notes
         self._sealed, self._reached, self._messages = state, {}, Messages()
         self._mark_due = time.monotonic() + self._kafka.mark_interval_ms / 1000
+
+    def _then(self, step: Callable[..., Any], *arguments: object) -> None:
+        """A step that failed fails every later one, so nothing can be published after it."""
+        earlier = self._in_flight
+        self._in_flight = self._thread.submit(lambda: earlier.result() or step(*arguments))
 
     def _marks(self, state: Checkpoint, batch: Messages) -> list[Outgoing]:
         records = Counter(map(itemgetter(0), batch.items))

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, Entry, keyed
-from oni_producer.outputs.kafka.records import Outgoing
+from oni_producer.outputs.kafka.records import Messages, Outgoing
 from oni_producer.outputs.kafka.topics import Topics
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.failpoints import failpoint
@@ -51,27 +51,23 @@ class Writer:
         for topic in (self._kafka.topic, self._kafka.checkpoint_topic):
             self._producer.list_topics(topic, self._topics.timeout)
 
-    def commit(
-        self,
-        records: Sequence[Outgoing],
-        marks: Sequence[Outgoing],
-        entries: Sequence[Entry],
-        checkpoint: Checkpoint,
-        has_changes: bool,
-    ) -> None:
+    def send(self, batch: Messages, marks: Sequence[Outgoing], entries: Sequence[Entry]) -> None:
+        """Begin a transaction, and wait until the brokers have all of it."""
         self._check_topic()
-        passing = failpoint if has_changes else lambda name: None
+        self._passing = failpoint if batch.changes else lambda name: None
         self._producer.begin_transaction()
-        self._send(records)
-        passing("producer.records_sent")
+        self._send(batch.items)
+        self._passing("producer.records_sent")
         self._send(marks)
-        for key, value in map(keyed, (*entries, checkpoint)):
+        for key, value in map(keyed, entries):
             self._producer.produce(self._kafka.checkpoint_topic, value, key, 0)
         self._patiently(self._flush)
-        passing("producer.before_commit")
+
+    def commit(self, checkpoint: Checkpoint) -> None:
+        self._passing("producer.before_commit")
         self._patiently(self._producer.commit_transaction)
         self.committed = checkpoint
-        passing("producer.after_commit")
+        self._passing("producer.after_commit")
 
     def close(self) -> None:
         """Spare readers the wait for an open transaction to time out, if there is one."""
