@@ -1,5 +1,6 @@
 """The sdist, and the wheel that is built from it."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -25,9 +26,13 @@ def run(*command, **options):
 
 
 @pytest.fixture(scope="module")
-def dist(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, CHECKOUT)
+def dist(tmp_path_factory, testrun_uid):
+    """Built once, however many workers share these tests."""
+    folder = tmp_path_factory.getbasetemp().parent / f"dist-{testrun_uid}"
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, CHECKOUT)
     return folder
 
 
