@@ -91,6 +91,6 @@ def json_text(value: object) -> str:
     return orjson.dumps(value).decode()
 
 
-def lsn_text(lsn: int | None) -> str | None:
+def lsn_text(lsn: int) -> str:
     """Hexadecimal, because JSON readers round numbers above 2**53."""
-    return None if lsn is None else f"{lsn:x}"
+    return hex(lsn)[2:]

@@ -10,7 +10,6 @@ from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.selection import select_tables
-from oni_producer.model.spill import Spill
 from oni_producer.outputs.kafka.checkpoint import Checkpoint
 from oni_producer.outputs.kafka.placement import Placement
 from oni_producer.outputs.kafka.records import Messages, RecordEncoder
@@ -40,7 +39,7 @@ def released_values(format_):
 
 def transactions_of(stream, encoding="utf-8"):
     catalog, selected = _tables()
-    pool = BufferPool(2**20, Spill(None))
+    pool = BufferPool(2**20, None)
     assembler = Assembler(ChangeDecoder(catalog, selected, encoding), pool, _START, live=False)
     return [e for e in events_in(assembler.feed(stream)) if isinstance(e, Transaction)]
 

@@ -13,7 +13,6 @@ from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.position import Position
 from oni_producer.model.selection import select_tables
-from oni_producer.model.spill import Spill
 from oni_shared.config.source import SourceConfig
 from oni_shared.informix.connection import Login, connect
 from oni_shared.informix.sqlhosts import Endpoint
@@ -187,7 +186,7 @@ def our_transactions(stream, start):
         for number, (table, columns) in enumerate(TABLES.items(), 1)
     ]
     decoder = ChangeDecoder(catalog, select_tables(catalog, SourceConfig().tables), "latin-1")
-    assembler = Assembler(decoder, BufferPool(2**20, Spill(None)), Position(start, 0), live=True)
+    assembler = Assembler(decoder, BufferPool(2**20, None), Position(start, 0), live=True)
     for tx in transactions(events_in(assembler.feed(stream))):
         header = (tx.txid, tx.begin_lsn, tx.started, tx.uid, tx.commit_lsn, tx.committed)
         yield header, [row for change in tx.changes for row in our_rows(change)]

@@ -64,7 +64,7 @@ def test_spilled_transactions_share_one_file_which_goes_with_the_last():
     for number in range(2):
         for transaction in opened:
             transaction.insert(table, [transaction.txid + number])
-    assembler, files = assembler_of(capture, BufferPool(0, Spill(None))), open_files()
+    assembler, files = assembler_of(capture, BufferPool(0, None)), open_files()
     list(assembler.feed(bytes(capture.stream)))
     assert open_files() <= files + 1
 
@@ -85,7 +85,7 @@ def test_a_long_transaction_reads_back_from_disk_as_often_as_it_is_asked():
 
 
 def test_the_oldest_beginning_is_known_in_any_order():
-    chance, known, pool = random.Random(1), OpenTransactions(), BufferPool(0, Spill(None))
+    chance, known, pool = random.Random(1), OpenTransactions(), BufferPool(0, None)
     known.add(0, OpenTransaction(500, RecordBuffer(pool)))
     for _ in range(5000):
         known.drop(txid := chance.randrange(1, 20))

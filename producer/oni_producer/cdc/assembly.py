@@ -51,10 +51,10 @@ class Assembler:
         decoder: ChangeDecoder,
         pool: BufferPool,
         position: Position,
+        salvage: Salvage = Salvage.NOTHING,
+        expected: Commit | None = None,
         *,
         live: bool,
-        expected: Commit | None = None,
-        salvage: Salvage = Salvage.NOTHING,
     ) -> None:
         self.framer = Framer()
         self.position = position
@@ -203,9 +203,8 @@ class Assembler:
             raise StreamError(
                 f"transaction {txid} commits at LSN {lsn:#x}, but its records are out of order"
             )
-        changes = (
-            gathered(self._decoder.changes(pending.records), self._pool.spill) if pending else []
-        )
+        decoded = self._decoder.changes(pending.records if pending else ())
+        changes = gathered(decoded, self._pool.spill)
         self._open.drop(txid)
         commit = Commit(pending.begin_lsn, lsn, txid, committed) if pending else None
         self._advance(lsn, lsn, commit, delivers=bool(changes))

@@ -3,6 +3,7 @@
 import marshal
 from collections.abc import Iterator
 from operator import attrgetter
+from pathlib import Path
 
 from more_itertools import constrained_batches
 
@@ -19,9 +20,9 @@ _BLOCK_BYTES = 2**18
 class BufferPool:
     """Counts the memory of all buffers, and spills the largest when they pass the cap."""
 
-    def __init__(self, cap_bytes: int, spill: Spill) -> None:
+    def __init__(self, cap_bytes: int, spill_dir: Path | None) -> None:
         self.cap_bytes = cap_bytes
-        self.spill = spill
+        self.spill = Spill(spill_dir)
         self.bytes_in_memory = 0
         self.buffers: set[RecordBuffer] = set()
         """Those that hold any."""

@@ -42,9 +42,13 @@ class Copier:
     def set_load(self, load: Load | None) -> None:
         self.position = replace(self.position, load=load)
 
+    def can_resume(self, table: Table) -> bool:
+        """A file is read on from a place in it, and a live table from a key."""
+        return self.load.from_export or bool(table.key)
+
     def copy(self, rows: Rows, table: Table, most_rows: int) -> Iterator[Transaction]:
         """The first table's next chunk, or all of it. Raises NotNowError."""
-        if not rows.can_resume(table):
+        if not self.can_resume(table):
             yield from self._whole(rows, table, most_rows)
             return
         token = self._hidden_token if self.load.token == "" else self.load.token

@@ -30,9 +30,6 @@ class LiveRows(TableReader):
         self._config = database.config.source
         self._warned_of: set[str] = set()
 
-    def can_resume(self, table: Table) -> bool:
-        return bool(table.key)
-
     def whole(self, table: Table) -> tuple[int, Iterator[Image]]:
         """The rows are all read first, so that the lock does not wait for Kafka."""
         if table.full_name not in self._warned_of:

@@ -23,9 +23,6 @@ class Chunk(NamedTuple):
 class Rows(Protocol):
     """Images are exactly those that CDC would give. Any method may raise NotNowError."""
 
-    def can_resume(self, table: Table) -> bool:
-        """Whether `chunk` serves this table. If not, `whole` does."""
-
     def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
         """Committed rows, from the start if `token` is empty. Fewer if they are large."""
 

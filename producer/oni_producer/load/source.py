@@ -27,7 +27,6 @@ from oni_shared.schema_change import RELOAD
 
 log = logging.getLogger(__name__)
 
-
 _LOOK_SECONDS = 0.5
 _RETRY_SECONDS = 2.0
 _WARNING_SECONDS = 30
@@ -180,7 +179,7 @@ class LoadingSource(SourceOver):
     def _put_off(self, table: Table, rows: Rows, error: NotNowError) -> None:
         load, now = self._copier.load, time.monotonic()
         self._next_chunk = max(self._next_chunk, now + _RETRY_SECONDS)
-        if load.token is None or not rows.can_resume(table):
+        if load.token is None or not self._copier.can_resume(table):
             self._copier.set_load(rotated(load))
         if self._warning.lets_pass():
             log.warning("The load of %s waits: %s.", table.full_name, error)

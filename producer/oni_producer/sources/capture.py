@@ -12,7 +12,6 @@ from oni_producer.model.events import Batch, Flush, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.roles import Salvage, Source
 from oni_producer.model.selection import select_tables
-from oni_producer.model.spill import Spill
 from oni_producer.sources.capture_catalog import read_catalog
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config.source import SourceConfig
@@ -65,7 +64,7 @@ class CaptureSource(Source):
     def read(self, position: Position) -> Generator[Batch, None, None]:
         """Always reads from the first byte, because the TABSCHEMA records are there."""
         decoder = ChangeDecoder(self._catalog.tables, self._selected, self.encoding)
-        pool = BufferPool(self._config.spill_after_bytes, Spill(self._config.spill_dir))
+        pool = BufferPool(self._config.spill_after_bytes, self._config.spill_dir)
         assembler = Assembler(decoder, pool, position, live=False, salvage=self._salvage)
         assembler.on_discard = self._supervisor.discarded
         self.close()

@@ -18,7 +18,6 @@ from oni_producer.model.events import Batch, Flush, Progress, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.roles import Salvage, Source
 from oni_producer.model.shapes import AlteredError
-from oni_producer.model.spill import Spill
 from oni_producer.schema_changes.archive import SchemaArchive
 from oni_producer.schema_changes.tracker import SchemaTracker
 from oni_producer.sources.capture_catalog import CaptureCatalog
@@ -139,14 +138,9 @@ class InformixSource(Source):
             if self._recorder is not None:
                 self._recorder.start_session(self._position.commit_lsn)
             decoder = ChangeDecoder(database.catalog, database.selected, database.encoding)
-            pool = BufferPool(source.spill_after_bytes, Spill(source.spill_dir))
+            pool = BufferPool(source.spill_after_bytes, source.spill_dir)
             self._assembler = assembler = Assembler(
-                decoder,
-                pool,
-                self._position,
-                live=True,
-                expected=started.expected,
-                salvage=self._salvage,
+                decoder, pool, self._position, self._salvage, started.expected, live=True
             )
             assembler.on_discard = self._supervisor.discarded
             self._supervisor.source_started()

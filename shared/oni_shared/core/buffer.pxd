@@ -17,4 +17,3 @@ cdef class Buffer:
     @cython.locals(count=Py_ssize_t, rest=cython.longlong)
     cdef int add_digits(self, long long number, Py_ssize_t width) except -1
     cpdef bytes take(self)
-    cdef str take_text(self)

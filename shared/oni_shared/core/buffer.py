@@ -20,7 +20,8 @@ class Buffer:
         self.size += 1
 
     def add(self, text: bytes) -> None:
-        self.add_part(text, 0, len(text))
+        if text:
+            self.add_part(text, 0, len(text))
 
     def add_part(self, text: bytes, start: int, end: int) -> None:
         self.reserve(end - start)
@@ -55,13 +56,9 @@ class Buffer:
 
     def take(self) -> bytes:
         """Empties it."""
-        # Compiled, these are two plain copies. A slice would make several objects.
-        return self.take_text().encode("latin-1")
-
-    def take_text(self) -> str:
-        """With each byte as a character."""
         size, self.size = self.size, 0
-        return self.data[:size].decode("latin-1")
+        # Compiled, these are two plain copies. A slice would make several objects.
+        return self.data[:size].decode("latin-1").encode("latin-1")
 
     def _grow(self, count: int) -> None:
         self.data.extend(bytes(max(count, len(self.data))))

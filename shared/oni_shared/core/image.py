@@ -52,7 +52,7 @@ class Image:
             row = loads(self.text)
             if not isinstance(row, dict):
                 raise ValueError("an image is no object")
-            self.text, self.shape = _json(row), shape_of(tuple(row))
+            self.text, self.shape = json_of(row), shape_of(tuple(row))
             if not self._has_shape():
                 raise ValueError("an image holds an object or a list")
 
@@ -198,16 +198,16 @@ def unescaped(text: bytes, at: int) -> int:
 
 
 def image_of(row: AnyRow) -> Image:
-    return row if isinstance(row, Image) else Image(_json(row), shape_of(tuple(row)))
+    return row if isinstance(row, Image) else Image(json_of(row), shape_of(tuple(row)))
 
 
 def as_row(row: AnyRow) -> Row:
     return row.row() if isinstance(row, Image) else row
 
 
-def _json(row: Row) -> bytes:
+def json_of(value: object) -> bytes:
     # A copy, since what orjson returns holds on to kilobytes of spare room.
-    return memoryview(dumps(row)).tobytes()
+    return memoryview(dumps(value)).tobytes()
 
 
 def _restored(text: bytes, names: tuple[str, ...]) -> Image:

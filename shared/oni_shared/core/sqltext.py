@@ -54,10 +54,10 @@ class _Clause:
         out.add(self._opening)
         for term in self._terms:
             row.seek(term.place)
-            is_null = row.text[row.start] == ord("n")
-            out.add(term.null if is_null else term.label)
-            if is_null:
+            if row.text[row.start] == ord("n"):
+                out.add(term.null)
                 continue
+            out.add(term.label)
             if term.writer is None:
                 term.notation.add_json(out, row.text, row.start, row.end)
             else:

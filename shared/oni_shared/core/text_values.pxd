@@ -8,7 +8,7 @@ cdef class TextReader:
     cpdef write(self, Buffer out, bytes text)
 
 cdef class Converted(TextReader):
-    cdef object _convert
+    cdef object _json
     cpdef write(self, Buffer out, bytes text)
 
 cdef class Number(TextReader):
@@ -20,13 +20,15 @@ cdef class Number(TextReader):
     cpdef write(self, Buffer out, bytes text)
 
 cdef long _sign_length(bytes text) except -1
+cdef long _digits_end(bytes text, long at) except -1
 
 cdef class Temporal(TextReader):
     cdef bint _is_interval
     cdef long _written_first, _written_end, _first, _end, _scale
     cdef object _types
+    @cython.locals(fraction=long, at=long)
     cpdef write(self, Buffer out, bytes text)
-    @cython.locals(is_sound=bint, at=long, start=long, number=long, rest=bytes)
-    cdef bytes _parse(self, bytes text, list fields)
+    @cython.locals(is_sound=bint, at=long, end=long, place=long, number=long)
+    cdef long _parse(self, bytes text, list fields) except -1
     @cython.locals(year=long, month=long, day=long, hour=long, minute=long, second=long)
     cdef _check_moment(self, bytes text, list fields)

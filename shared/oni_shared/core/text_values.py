@@ -5,12 +5,14 @@ A reader raises OverflowError, or ValueError with a cause that does not show the
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
-from orjson import dumps, loads
+from orjson import loads
 
 from oni_shared.core import packed
 from oni_shared.core.buffer import Buffer
+from oni_shared.core.image import json_of
 from oni_shared.temporal import INTERVAL_STEPS, interval_text
 from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
 
@@ -37,11 +39,11 @@ class TextReader:
 
 
 class Converted(TextReader):
-    def __init__(self, convert: Callable[[str], Any]) -> None:
-        self._convert = convert
+    def __init__(self, convert: Callable[[str], Any], remembered: int = 0) -> None:
+        self._json = lru_cache(remembered)(lambda text: json_of(convert(text.decode())))
 
     def write(self, out: Buffer, text: bytes) -> None:
-        out.add(dumps(self._convert(text.decode())))
+        out.add(self._json(text))
 
 
 class Number(TextReader):
@@ -79,7 +81,8 @@ class Number(TextReader):
             raise OverflowError
         quote, number = b"" if 0 < self._bits < 64 else b'"', 0
         out.add(quote)
-        out.add(b"-" if last and text[0] == ord("-") else b"")
+        if last and text[0] == ord("-"):
+            out.put(ord("-"))
         for place in range(-max(whole, 1), places if self._floats and places > 0 else self._scale):
             if place == 0:
                 out.put(ord("."))
@@ -96,6 +99,12 @@ def _sign_length(text: bytes) -> int:
     return len(text) > 0 and text[0] in b"+-"
 
 
+def _digits_end(text: bytes, at: int) -> int:
+    while at < len(text) and ord("0") <= text[at] <= ord("9"):
+        at += 1
+    return at
+
+
 class Temporal(TextReader):
     """Reads text that has the fields of one type, for a column of another."""
 
@@ -108,47 +117,49 @@ class Temporal(TextReader):
     def write(self, out: Buffer, text: bytes) -> None:
         fields = list(_EARLIEST)
         fraction = self._parse(text, fields)
-        if len(fraction) > self._scale:
-            raise ValueError(_WOULD_ROUND)
+        for at in range(fraction + self._scale, len(text)):
+            if text[at] != ord("0"):
+                raise ValueError(_WOULD_ROUND)
         out.put(ord('"'))
         if self._is_interval:
-            out.add(self._interval(text, fields, fraction).encode())
+            out.add(self._interval(text, fields, text[fraction : fraction + 6]).encode())
         else:
             self._check_moment(text, fields)
             for unit in range(self._first, self._end):
                 out.add_part(_SEPARATORS, unit, unit + (unit > self._first))
                 out.add_digits(fields[unit], 2 if unit else 4)
             out.add(b"." if self._scale else b"")
-            for at in range(self._scale):
-                out.put(fraction[at] if at < len(fraction) else ord("0"))
+            for at in range(fraction, fraction + self._scale):
+                out.put(text[at] if at < len(text) else ord("0"))
         out.put(ord('"'))
 
-    def _parse(self, text: bytes, fields: list[int]) -> bytes:
-        """Fills the fields, and returns the fraction without its last zeros."""
-        at, is_sound = 0, len(text) > 0
-        if _sign_length(text):
-            text = text[1:].lstrip(b" ")
+    def _parse(self, text: bytes, fields: list[int]) -> int:
+        """Fills the fields, and returns where the fraction's digits would start."""
+        at, is_sound = _sign_length(text), len(text) > 0
+        while 0 < at < len(text) and text[at] == ord(" "):
+            at += 1
         for unit in range(self._written_first, self._written_end):
             if unit > self._written_first:
                 is_sound, at = is_sound and at < len(text) and text[at] == _SEPARATORS[unit], at + 1
-            start, number = at, 0
-            while at < len(text) and at < start + 9 and ord("0") <= text[at] <= ord("9"):
-                number, at = 10 * number + text[at] - ord("0"), at + 1
-            fields[unit], is_sound = number, is_sound and at > start
-        rest = text[at:] if at else text.removeprefix(b"0")
-        if not is_sound or (rest and (rest[0] != ord(".") or rest[1:].strip(b"0123456789"))):
+            end, number = min(_digits_end(text, at), at + 9), 0
+            for place in range(at, end):
+                number = 10 * number + text[place] - ord("0")
+            fields[unit], is_sound, at = number, is_sound and end > at, end
+        at += self._written_first == self._written_end and text.startswith(b"0", at)
+        end = _digits_end(text, at + 1) if at < len(text) and text[at] == ord(".") else at
+        if not is_sound or end < len(text):
             written = self._types[0]
             form = "".join([unit.separator + "n" * unit.digits for unit in written.units])
             form = form.lstrip("- :")[max(written.first.digits - 1, 0) * self._is_interval :]
             raise ValueError(
                 f"write it in the form {form}.{'n' * (written.scale or 0)}".rstrip(".")
             )
-        return rest[1:].rstrip(b"0") if rest else b""
+        return at + 1
 
     def _check_moment(self, text: bytes, fields: list[int]) -> None:
         if self._written_first != self._first:
             raise ValueError(f"it starts at {Unit(self._written_first).name}")
-        if self._first == 0 and not (len(text) > 3 and text[:4].isdigit()):
+        if self._first == 0 and _digits_end(text, 0) < 4:
             raise ValueError("its year needs four digits")
         for unit in range(self._end, 6):
             if fields[unit] != _EARLIEST[unit]:

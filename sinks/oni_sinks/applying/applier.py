@@ -6,6 +6,7 @@ That also settles a COMMIT whose answer was lost.
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import inf
 from threading import Event as Flag
 from time import monotonic
@@ -39,23 +40,17 @@ _WARNING_SECONDS = 60
 _REVIEW_SECONDS = 60
 
 
+@dataclass(eq=False)
 class Applier:
-    def __init__(
-        self,
-        target: Target,
-        group: str,
-        reader: Reader,
-        health: Health,
-        stopping: Flag,
-        until_caught_up: bool,
-    ) -> None:
-        self._target = target
-        self._group = group
-        self._reader = reader
-        self._health = health
-        self._stopping = stopping
-        self._until_caught_up = until_caught_up
-        self._probe = Probe(target.config.kafka, group)
+    _target: Target
+    _group: str
+    _reader: Reader
+    _health: Health
+    _stopping: Flag
+    _until_caught_up: bool
+
+    def __post_init__(self) -> None:
+        self._probe = Probe(self._target.config.kafka, self._group)
         self._assignment = Assignment((), is_revoked=True)
         self._claim: Checkpoint | None = None
         self._condemned: Condemned = {}
@@ -65,7 +60,7 @@ class Applier:
         self._has_connected = False
         self.meter = Meter()
         self._count_due = 0.0
-        self._review_due = monotonic() + (0 if until_caught_up else _REVIEW_SECONDS)
+        self._review_due = monotonic() + (0 if self._until_caught_up else _REVIEW_SECONDS)
         self._last_contact = monotonic()
         self._setbacks = 0
         """Transactions that have failed since the checkpoint last moved."""

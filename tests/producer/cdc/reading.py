@@ -7,7 +7,6 @@ from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.selection import select_tables
-from oni_producer.model.spill import Spill
 from oni_shared.config.source import SourceConfig
 from tests.support.records import events_in
 
@@ -22,7 +21,7 @@ def assembler_of(capture, pool, position=START, tables=()):
 
 def events_of(capture, position=START, stream=None, read_bytes=2**16, cap=2**20, tables=()):
     stream = bytes(capture.stream if stream is None else stream)
-    assembler = assembler_of(capture, BufferPool(cap, Spill(None)), position, tables)
+    assembler = assembler_of(capture, BufferPool(cap, None), position, tables)
     reads = (stream[start : start + read_bytes] for start in range(0, len(stream), read_bytes))
     return [event for data in reads for event in events_in(assembler.feed(data))]
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from oni_producer.cdc.buffer import BufferPool
 from oni_producer.model.events import Progress, Transaction
 from oni_producer.model.position import Position
-from oni_producer.model.spill import Spill
 from oni_shared.errors import DataError, OniError
 from oni_shared.record import Op
 from tests.producer.cdc.reading import (
@@ -189,7 +188,7 @@ def test_discard_reaches_across_spilled_blocks_and_the_cap_is_shared(capture, ta
     big.commit()
     small.commit()
     events, stream = [], bytes(capture.stream)
-    assembler = assembler_of(capture, pool := BufferPool(cap, Spill(None)))
+    assembler = assembler_of(capture, pool := BufferPool(cap, None))
     for start in range(0, len(stream), 400):
         events += events_in(assembler.feed(stream[start : start + 400]))
         assert sum(buffer.bytes_in_memory for buffer in pool.buffers) <= cap
@@ -199,6 +198,6 @@ def test_discard_reaches_across_spilled_blocks_and_the_cap_is_shared(capture, ta
 
 def test_a_spill_folder_that_cannot_be_written_is_named(capture, table, tmp_path):
     capture.insert(table, [1])
-    assembler = assembler_of(capture, BufferPool(0, Spill(tmp_path / "absent")))
+    assembler = assembler_of(capture, BufferPool(0, tmp_path / "absent"))
     with pytest.raises(OniError, match=r"absent.*source\.spill_dir"):
         list(assembler.feed(bytes(capture.stream)))

@@ -99,9 +99,6 @@ class Export:
         """Of the files that hold BLOB and CLOB values, which tables share."""
         return self._folder.objects_checksum()
 
-    def can_resume(self, table: Table) -> bool:
-        return True
-
     def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
         name, file = table.full_name, self._files[table.full_name]
         start = self._place(name, token)

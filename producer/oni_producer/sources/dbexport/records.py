@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from io import TextIOWrapper
 from pathlib import Path
 
 from oni_producer.sources.dbexport.folder import opened
@@ -43,28 +44,29 @@ class Records:
             self.offset, self.line, self.lines_read = offset, 1, lines_read
             for _ in range(lines_read):
                 file.readline()
-            begun: list[bytes] = []
-            room = most_bytes = self._most_bytes
-            while text := file.readline(room + 1):
-                self.offset += len(text)
-                self.lines_read += 1
-                self.line = self.lines_read - len(begun)
-                if (room := room - len(text)) < 0:
-                    raise self.error(
-                        f"the row passes {most_bytes} bytes. Raise source.max_row_bytes"
-                    )
-                if has_bad_bytes(text):
-                    raise self.error(not_text(file, codec, self._code_set.remedy))
-                line: bytes = text.encode()
-                self.has_return = line.endswith(b"\r\n")
-                line = line[: len(line) - line.endswith(b"\n") - self.has_return]
-                begun.append(line)
-                if not (line.endswith(b"\\") and (len(line) - len(line.rstrip(b"\\"))) % 2):
-                    fields = self._fields(b"\n".join(begun))
-                    begun, room = [], most_bytes
-                    yield self._decoded(fields) if by_bytes else fields
-            if begun:
-                raise self.error("the file ends after a backslash, so it is cut. Copy it again")
+            while (record := self._record(file, codec)) is not None:
+                yield self._decoded(self._fields(record)) if by_bytes else self._fields(record)
+
+    def _record(self, file: TextIOWrapper, codec: str) -> bytes | None:
+        lines: list[bytes] = []
+        room = self._most_bytes
+        while text := file.readline(room + 1):
+            self.offset += len(text)
+            self.lines_read += 1
+            self.line = self.lines_read - len(lines)
+            if (room := room - len(text)) < 0:
+                most = self._most_bytes
+                raise self.error(f"the row passes {most} bytes. Raise source.max_row_bytes")
+            if has_bad_bytes(text):
+                raise self.error(not_text(file, codec, self._code_set.remedy))
+            self.has_return = text.endswith("\r\n")
+            line = text[: len(text) - text.endswith("\n") - self.has_return].encode()
+            lines.append(line)
+            if not _escapes_next(line):
+                return b"\n".join(lines)
+        if lines:
+            raise self.error("the file ends after a backslash, so it is cut. Copy it again")
+        return None
 
     def _decoded(self, fields: Fields) -> Fields:
         code_set = self._code_set
@@ -75,16 +77,15 @@ class Records:
 
     def _fields(self, text: bytes) -> Fields:
         fields: Fields = []
-        delimiter, start, at, is_escaped = self._delimiter, 0, 0, False
-        while at <= len(text):
-            if at == len(text) or (text[at] == delimiter[0] and text.startswith(delimiter, at)):
-                field = text[start:at]
-                fields.append(self._unescaped(field, len(fields)) if is_escaped else field or None)
-                start, at, is_escaped = at + len(delimiter), at + len(delimiter), False
-            elif text[at] == ord("\\"):
-                at, is_escaped = at + 2, True
-            else:
-                at += 1
+        begun: list[bytes] = []
+        for field in text.split(self._delimiter):
+            if _escapes_next(field):
+                begun.append(field)
+                continue
+            if begun:
+                field, begun = self._delimiter.join([*begun, field]), []
+            is_escaped = ord("\\") in field
+            fields.append(self._unescaped(field, len(fields)) if is_escaped else field or None)
         return fields
 
     def _unescaped(self, field: bytes, place: int) -> bytes:
@@ -96,3 +97,10 @@ class Records:
                 "Double the backslash, check source.encoding, or export again without -X"
             )
         return "".join(pieces).encode()
+
+
+def _escapes_next(text: bytes) -> bool:
+    at = len(text)
+    while at and text[at - 1] == ord("\\"):
+        at -= 1
+    return (len(text) - at) % 2 == 1

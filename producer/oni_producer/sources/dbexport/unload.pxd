@@ -7,5 +7,5 @@ cdef class _ImageMaker:
     cdef list _plan
     cdef Buffer _out
     cdef Shape _shape
-    @cython.locals(image=Image, reader=TextReader, number=Py_ssize_t)
+    @cython.locals(image=Image, reader=TextReader, number=Py_ssize_t, place=Py_ssize_t, field=bytes)
     cpdef Image image(self, list fields, records)

@@ -91,8 +91,7 @@ class UnloadFile:
     def opening(self) -> tuple[bool, bool]:
         """Whether the first row has a last delimiter, and whether it ends in CRLF."""
         records = self.records()
-        rows = (fields for fields in records.read() if self._width == 1 or not _is_blank(fields))
-        first = next(rows, [])
+        first = next((row for row in records.read() if self._width == 1 or not _is_blank(row)), [])
         return len(first) > self._width, records.has_return
 
     def read(
@@ -109,14 +108,13 @@ class UnloadFile:
         maker = _ImageMaker([(c, places[c.name], self._reader(c)) for c in table.columns])
         count, wanted = start.rows, self._width + is_closed
         for fields in records.read(start.offset, start.lines):
-            if len(fields) != wanted or (is_closed and fields[-1] and not _is_blank(fields[-1:])):
+            last = fields[-1] if is_closed else None
+            fits = len(fields) == wanted and (last is None or _is_blank([last]))
+            if not fits or count >= self.rows:
                 if _is_blank(fields):
                     continue
-                raise records.error(self._misshapen(fields, is_closed))
-            if count >= self.rows:
-                if _is_blank(fields):
-                    continue
-                raise records.error(self._miscounted("more"))
+                fault = self._miscounted("more") if fits else self._misshapen(fields, is_closed)
+                raise records.error(fault)
             if not is_closed and records.has_return and not has_return:
                 raise records.error("it ends in CRLF, unlike the first. Use one kind of line end")
             count += 1
@@ -176,7 +174,8 @@ class _ImageMaker:
         out = self._out
         out.put(ord("{"))
         try:
-            for number, (column, place, reader) in enumerate(self._plan):
+            for number in range(len(self._plan)):
+                column, place, reader = self._plan[number]
                 out.add(self._shape.labels[number])
                 if (field := fields[place]) is not None:
                     reader.write(out, field)

@@ -7,7 +7,6 @@ import re
 from base64 import b64encode
 from contextlib import suppress
 from datetime import date
-from functools import lru_cache
 from sys import maxsize
 
 from oni_producer.sources.dbexport.settings import Money, Notation
@@ -37,7 +36,7 @@ def field_reader(type_: ColumnType, notation: Notation) -> TextReader:
     if type_.family is Family.BINARY:
         return Converted(_hexadecimal)
     if type_.family is Family.DATE:
-        return Converted(lru_cache(_REMEMBERED)(lambda f: _date(f.strip(), notation.date_order)))
+        return Converted(lambda field: _date(field.strip(), notation.date_order), _REMEMBERED)
     return _Exact(type_, notation.money)
 
 
@@ -46,9 +45,8 @@ class _Exact(TextReader):
 
     def __init__(self, type_: ColumnType, money: Money) -> None:
         self._type, self._money, self._reader = type_, money, text_reader(type_)
-        self._other_point = ""
-        if type_.family in (Family.DECIMAL, Family.FLOAT):
-            self._other_point = "," if money.point == "." else "."
+        has_fraction = type_.family in (Family.DECIMAL, Family.FLOAT)
+        self._other_point = ".,".replace(money.point, "") if has_fraction else ""
         has_point = type_.family is not Family.INTEGER and money.point == "."
         own = set("0123456789-: " + "." * has_point) - set(money.front + money.back)
         self._is_own = bytes([chr(byte) in own for byte in range(256)])
@@ -59,13 +57,11 @@ class _Exact(TextReader):
                 text = self._in_default_locale(text.decode().strip()).encode()
                 break
         try:
-            return self._reader.write(out, text)
-        except OverflowError:
-            reason = "it is too large"
-        except ValueError as error:
-            reason = str(error)
-        remedy = _REMEDIES.get(self._type.family, _CORRECT)
-        raise ValueError(f"the value does not fit {self._type}: {reason}. {remedy}")
+            self._reader.write(out, text)
+        except (OverflowError, ValueError) as error:
+            reason = "it is too large" if isinstance(error, OverflowError) else error
+            remedy = _REMEDIES.get(self._type.family, _CORRECT)
+            raise ValueError(f"the value does not fit {self._type}: {reason}. {remedy}") from None
 
     def _in_default_locale(self, text: str) -> str:
         type_, other = self._type, self._other_point
