@@ -5,13 +5,13 @@ from typing import NamedTuple
 from benchmarks.oni import RATE, WARM_UP_CHANGES
 from benchmarks.workloads import Workload
 
-SINK_MEASURES = ("inserts", "oltp", "hot", "wide", "tables", "keyless")
+SINK_MEASURES = ("inserts", "oltp", "hot", "wide", "tables", "keyless", "shift")
 MEASURES = (*SINK_MEASURES, "producer", "dbexport", "latency", "scaling")
 CONTENDERS = ("oni", "oni-fk", "peer", "limit", "ripper", "copy", "copy-bytes")
 TARGETS = ("postgres", "mariadb")
 KAFKA = "kafka"
 BOTH_PROGRAMS = ("steady", "dbexport")
-_SHARES = {"wide": 20, "tables": 10, "keyless": 10}
+_SHARES = {"wide": 20, "tables": 10, "keyless": 10, "shift": 5}
 _RIPPER_SHARE = 100
 _LATENCY_SECONDS = 20
 
@@ -78,9 +78,9 @@ def _can_run(contender, name, target):
         case "oni-fk":
             return name == "oltp"
         case "peer":
-            return name != "keyless"
+            return name not in ("keyless", "shift")
         case "limit":
-            return (name, target) != ("keyless", "mariadb")
+            return name != "shift" and (name, target) != ("keyless", "mariadb")
         case "ripper":
             return name in ("inserts", "oltp")
         case "copy" | "copy-bytes":

@@ -139,7 +139,7 @@ class Workload:
 
     @property
     def initial_count(self):
-        return 20 * self.size if self.name == "keyless" else 0
+        return {"keyless": 20, "shift": 1}.get(self.name, 0) * self.size
 
     def initial_rows(self):
         """What the first table holds before the first change."""
@@ -162,6 +162,8 @@ class Workload:
         elif self.name == "keyless":
             changes = _scattered_updates(table, self.initial_count, self.size, chance)
             yield from _small_transactions(changes, chance)
+        elif self.name == "shift":
+            yield [(table, row, (row[0] + 1, *row[1:])) for row in self.initial_rows()]
         elif self.name == "open":
             changes = _inserts(table, self.size)
             yield from islice(_batches(changes, _OPEN_ROWS), self._held_open)
