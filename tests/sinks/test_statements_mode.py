@@ -21,17 +21,18 @@ def statements_mode(direct):
 @pytest.fixture
 def publish(monkeypatch):
     """Sets fields of every record."""
-    commit = MemoryTopic.commit
+    send = MemoryTopic.send
 
     def setting(**fields):
         def altered(value):
             record = Decoder().decode(value)
             return encoded("avro", record.header, record.body() | fields)
 
-        def committing(topic, records, *rest, **options):
-            commit(topic, [(p, key, altered(value)) for p, key, value in records], *rest, **options)
+        def sending(topic, batch, *rest):
+            batch.items = [(p, key, altered(value)) for p, key, value in batch.items]
+            send(topic, batch, *rest)
 
-        monkeypatch.setattr(MemoryTopic, "commit", committing)
+        monkeypatch.setattr(MemoryTopic, "send", sending)
 
     return setting
 
