@@ -16,7 +16,7 @@ CORE_SOURCES := $(foreach types,$(shell find shared producer sinks -name '*.pxd'
 # The assignment stands alone so that a stack that fails to start fails the run.
 test: lint core
 	addresses="$$($(BIN)/python scripts/stack up)" && eval "$$addresses" && $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
-	$(BIN)/python -m pytest -p tests.support.uncompiled $(UNCOMPILED_TESTS)
+	$(BIN)/python -m pytest -n 2 -p tests.support.uncompiled $(UNCOMPILED_TESTS)
 
 # It compiles only what has changed.
 core: .venv/dev-installed
