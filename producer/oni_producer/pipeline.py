@@ -1,10 +1,11 @@
 """The path of a change: a source, a list of stages, then the outputs."""
 
 import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from threading import Event as Flag
 
@@ -19,6 +20,7 @@ from oni_producer.model.roles import (
     Source,
     SourceOver,
     Stage,
+    Step,
 )
 from oni_producer.model.spill import Spill
 from oni_producer.outputs.archives.output import ArchiveOutput
@@ -68,11 +70,11 @@ class StagedSource(SourceOver):
     def read(self, position: Position) -> Generator[Batch, None, None]:
         with closing(self.inner.read(position)) as batches:
             for batch in batches:
-                yield from batched(map(self._staged, batch))
+                yield from self._staged(batch)
 
-    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
-        def staged(read: Callable[[], list[Transaction]]) -> list[Transaction]:
-            return [self._through_stages(transaction) for transaction in read()]
+    def unfinished(self) -> dict[int, Callable[[], Batch]]:
+        def staged(read: Callable[[], Batch]) -> Batch:
+            return list(chain.from_iterable(self._staged(read())))
 
         return {txid: partial(staged, read) for txid, read in self.inner.unfinished().items()}
 
@@ -81,17 +83,18 @@ class StagedSource(SourceOver):
             self._large_objects.close()
         self.inner.close()
 
-    def _staged(self, event: Event) -> Event:
-        return self._through_stages(event) if isinstance(event, Transaction) else event
+    def _staged(self, batch: Batch) -> Iterable[Batch]:
+        """Steps may swell it into several."""
+        steps = [step for stage in self._stages if (step := stage(batch))]
+        return batched(self._through(steps, event) for event in batch) if steps else [batch]
 
-    def _through_stages(self, transaction: Transaction) -> Transaction:
-        changes = None
-        for stage in self._stages:
-            if step := stage(transaction):
-                changes = map(step, changes or transaction.changes)
-        if changes is None:
-            return transaction
-        return replace(transaction, changes=gathered(changes, self._spill))
+    def _through(self, steps: list[Step], event: Event) -> Event:
+        if not isinstance(event, Transaction):
+            return event
+        changes = iter(event.changes)
+        for step in steps:
+            changes = map(partial(step, event), changes)
+        return replace(event, changes=gathered(changes, self._spill))
 
 
 def open_source(
@@ -170,7 +173,7 @@ def _carry(source: Source, output: Output, stop: Flag, stats: Stats) -> None:
                     break
             for txid, read in source.unfinished().items():
                 try:
-                    output.write([*read()])
+                    output.write(read())
                 except DataError as error:
                     # It may yet roll back.
                     log.warning("Open transaction %d gets no archive. %s", txid, error)

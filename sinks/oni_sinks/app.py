@@ -8,6 +8,7 @@ import logging
 import os
 import shutil
 import signal
+import sys
 from collections.abc import AsyncIterable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -33,6 +34,8 @@ log = logging.getLogger(__name__)
 _FAUST_LOG = logging.getLogger("faust")
 _BATCH_SECONDS = 3
 _STOP_SECONDS = 5
+# The applier needs the interpreter back after each statement, while the reader is busy.
+_SWITCH_SECONDS = 0.0001
 _Result = TypeVar("_Result")
 
 
@@ -80,6 +83,7 @@ class Sink:
     def run(self) -> None:
         """Returns when told to stop or when caught up. Raises what stopped it otherwise."""
         collect_garbage_rarely()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         with TemporaryDirectory(prefix="oni-sink-") as folder:
             asyncio.run(self._run(folder))
         if self._failure is not None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from oni_sinks.planning import planner
 from oni_sinks.planning.changes import RowChange
 from oni_sinks.planning.fold import KeyedFold
 from oni_sinks.planning.settle import Settlement
@@ -34,18 +35,21 @@ def consistent_after_each_part(monkeypatch):
 
 
 def the_newest_of_equal_rows(monkeypatch):
-    monkeypatch.setattr(KeyedFold, "questions", lambda fold: iter(()))
+    class Broken(KeyedFold):
+        def questions(self):
+            return iter(())
+
+    monkeypatch.setattr(planner, "KeyedFold", Broken)
 
 
 def a_move_is_a_new_row(monkeypatch):
-    rows = KeyedFold.rows
+    class Broken(KeyedFold):
+        def rows(self):
+            for old, new, n in super().rows():
+                moves = old and new and self.table.key_of(old) != self.table.key_of(new)
+                yield from [(old, None, n), (None, new, n)] if moves else [(old, new, n)]
 
-    def apart(fold):
-        for old, new, n in rows(fold):
-            moves = old and new and fold.table.key_of(old) != fold.table.key_of(new)
-            yield from [(old, None, n), (None, new, n)] if moves else [(old, new, n)]
-
-    monkeypatch.setattr(KeyedFold, "rows", apart)
+    monkeypatch.setattr(planner, "KeyedFold", Broken)
 
 
 def an_insert_and_a_delete_cancel(monkeypatch):

@@ -1,4 +1,5 @@
 cimport cython
+from oni_producer.model.events cimport Transaction
 from oni_shared.core.framing cimport Framer
 from oni_producer.cdc.changes cimport ChangeDecoder
 from oni_producer.cdc.open_transactions cimport OpenTransaction, OpenTransactions
@@ -12,4 +13,7 @@ cdef class Assembler:
     cdef bint _live, _may_lack_rows
     @cython.locals(pending=OpenTransaction)
     cdef _buffer(self, kind, bytes record)
+    @cython.locals(pending=OpenTransaction)
+    cpdef _commit(self, lsn, txid, committed)
     cdef _note(self, lsn)
+    cdef _advance(self, boundary, commit_lsn, commit=*, bint delivers=*)

@@ -6,7 +6,7 @@ only for where it commits, never for where its rows lie.
 """
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from struct import Struct
@@ -20,18 +20,26 @@ from oni_producer.model.position import Commit, Position
 from oni_producer.model.roles import Salvage
 from oni_producer.watching.channels import CDC, HEX, show_record
 from oni_shared.core import framing
-from oni_shared.core.framing import UPDAFT, UPDBEF, Framer, StreamError
+from oni_shared.core.framing import (
+    BEGINTX,
+    COMMTX,
+    INSERT,
+    TRUNCATE,
+    UPDAFT,
+    UPDBEF,
+    Framer,
+    StreamError,
+)
 
 log = logging.getLogger(__name__)
 
-_CHANGE_KINDS = framing.ROW_KINDS | {framing.TRUNCATE}
-_CHANGE = Struct(">16xQII")
-_BEGIN = Struct(">16xQIqI")
-_COMMIT = Struct(">16xQIq")
-_LSN_AND_TXID = Struct(">16xQI")
-_TABLE_ID = Struct(">16xI")
-_TIMEOUT = Struct(">16xQ")
-_ERROR = Struct(">16xIi")
+_CHANGE = Struct(">16xQII").unpack_from
+_BEGIN = Struct(">16xQIqI").unpack
+_COMMIT = Struct(">16xQIq").unpack
+_LSN_AND_TXID = Struct(">16xQI").unpack
+_TABLE_ID = Struct(">16xI").unpack_from
+_TIMEOUT = Struct(">16xQ").unpack
+_ERROR = Struct(">16xIi").unpack
 
 
 class ErrorRecordError(StreamError):
@@ -83,7 +91,7 @@ class Assembler:
         """What one read completes, then its progress. Raises StreamError at `framer.offset`."""
         return batched(self._events(data))
 
-    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+    def unfinished(self) -> dict[int, Callable[[], Batch]]:
         """What has been read of the open transactions, if it is wanted. They stay open."""
         # Until a replay has caught up, one that looks open may have been delivered whole.
         if self._salvage is Salvage.NOTHING or self.highest_lsn < self.position.commit_lsn:
@@ -102,30 +110,30 @@ class Assembler:
             kind = framer.kind
             if shows:
                 show_record(kind, record)
-            if kind in _CHANGE_KINDS:
+            if INSERT <= kind <= UPDAFT or kind == TRUNCATE:
                 self._buffer(kind, record)
-            elif kind == framing.BEGINTX:
-                self._begin(*_BEGIN.unpack(record))
-            elif kind == framing.COMMTX:
-                yield from self._commit(*_COMMIT.unpack(record))
+            elif kind == BEGINTX:
+                self._begin(*_BEGIN(record))
+            elif kind == COMMTX:
+                yield from self._commit(*_COMMIT(record))
             elif kind == framing.RBTX:
-                self._roll_back(*_LSN_AND_TXID.unpack(record))
+                self._roll_back(*_LSN_AND_TXID(record))
             elif kind == framing.DISCARD:
-                self._discard(*_LSN_AND_TXID.unpack(record))
+                self._discard(*_LSN_AND_TXID(record))
             elif kind == framing.TABSCHEMA:
-                self._decoder.announce(_TABLE_ID.unpack_from(record)[0], record)
+                self._decoder.announce(_TABLE_ID(record)[0], record)
             elif kind == framing.TIMEOUT:
-                (lsn,) = _TIMEOUT.unpack(record)
+                (lsn,) = _TIMEOUT(record)
                 if self._expected and lsn > self._expected.lsn:
                     raise _diverged(self._expected)
                 self._advance(lsn, self.position.commit_lsn)
             else:
-                raise ErrorRecordError(_ERROR.unpack(record)[1])
+                raise ErrorRecordError(_ERROR(record)[1])
         yield self.progress()
 
     def _incomplete(
         self, txid: int, pending: OpenTransaction, before: Position, end: Commit | None = None
-    ) -> list[Transaction]:
+    ) -> Batch:
         """Either end of what was seen may fall between the halves of an update."""
         cut = int(any(kind == UPDAFT for _, kind, _, _ in islice(pending.records, 1)))
         count = sum(kind != UPDBEF for _, kind, _, _ in pending.records) - cut
@@ -152,7 +160,7 @@ class Assembler:
         begun.begun, begun.started, begun.uid = True, started, uid
 
     def _buffer(self, kind: int, record: bytes) -> None:
-        lsn, txid, table_id = _CHANGE.unpack_from(record)
+        lsn, txid, table_id = _CHANGE(record)
         layout = self._decoder.layout(table_id, kind)
         if layout is None:
             return
@@ -181,7 +189,7 @@ class Assembler:
         # A rollback behind the last boundary is a repeated one, and must not move the position.
         self._advance(min(lsn, self._boundary), self.position.commit_lsn)
 
-    def _commit(self, lsn: int, txid: int, committed: int) -> Iterator[Transaction]:
+    def _commit(self, lsn: int, txid: int, committed: int) -> Iterable[Event]:
         pending = self._open.by_id.get(txid)
         earlier = self.position
         if (expected := self._expected) and lsn >= expected.lsn:
@@ -193,12 +201,11 @@ class Assembler:
             if not (pending and pending.begun and pending.begin_lsn > lsn):
                 self._open.drop(txid)
             self._advance(lsn, earlier.commit_lsn)
-            return
+            return ()
         if not (pending and pending.begun) and (
             self._live or self._may_lack_rows or (pending and pending.record_count)
         ):
-            yield from self._commit_without_beginning(Commit(0, lsn, txid, committed))
-            return
+            return self._commit_without_beginning(Commit(0, lsn, txid, committed))
         if pending is not None and pending.begun and not pending.in_order:
             raise StreamError(
                 f"transaction {txid} commits at LSN {lsn:#x}, but its records are out of order"
@@ -207,15 +214,16 @@ class Assembler:
         changes = gathered(decoded, self._pool.spill)
         self._open.drop(txid)
         commit = Commit(pending.begin_lsn, lsn, txid, committed) if pending else None
-        self._advance(lsn, lsn, commit, delivers=bool(changes))
+        self._advance(lsn, lsn, commit, bool(changes))
         self._source_time = committed
-        if pending and changes:
-            restart_lsn = min(pending.begin_lsn, self.position.restart_lsn)
-            before = Position(restart_lsn, earlier.commit_lsn, earlier.last_commit, earlier.notes)
-            ends = pending.started, committed, pending.begin_lsn, lsn
-            yield Transaction(txid, pending.uid, *ends, changes, before, self.position)
+        if not (pending and changes):
+            return ()
+        restart_lsn = min(pending.begin_lsn, self.position.restart_lsn)
+        before = Position(restart_lsn, earlier.commit_lsn, earlier.last_commit, earlier.notes)
+        known = txid, pending.uid, pending.started, committed, pending.begin_lsn, lsn
+        return [Transaction(*known, changes, before, self.position)]
 
-    def _commit_without_beginning(self, end: Commit) -> Iterator[Transaction]:
+    def _commit_without_beginning(self, end: Commit) -> Iterator[Event]:
         gap = (
             f"{end.txid} commits at LSN {end.lsn:#x}, but its beginning is not in the stream, so "
             "some of its changes may be missing"

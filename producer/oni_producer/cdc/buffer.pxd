@@ -13,6 +13,7 @@ cdef class RecordBuffer:
     cdef BufferPool _pool
     cdef list _entries, _blocks
     cpdef append(self, tuple entry)
+    cpdef close(self)
     cdef _count(self, long long cost)
 
 cpdef Py_ssize_t _cost(tuple entry) except -1

@@ -2,6 +2,7 @@
 
 import marshal
 from collections.abc import Iterator
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
@@ -64,9 +65,8 @@ class RecordBuffer:
             self.spill()
 
     def __iter__(self) -> Iterator[Entry]:
-        for block in self._blocks:
-            yield from marshal.loads(block.read())
-        yield from self._entries
+        stored = (entry for block in self._blocks for entry in marshal.loads(block.read()))
+        return chain(stored, self._entries) if self._blocks else iter(self._entries)
 
     def spill(self) -> None:
         for block in constrained_batches(self._entries, _BLOCK_BYTES, get_len=_cost, strict=False):

@@ -1,3 +1,4 @@
+cimport cython
 from oni_producer.cdc.buffer cimport RecordBuffer
 
 cdef class OpenTransaction:
@@ -9,3 +10,6 @@ cdef class OpenTransaction:
 cdef class OpenTransactions:
     cdef readonly dict by_id
     cdef list _beginnings
+    cpdef OpenTransaction add(self, txid, OpenTransaction transaction)
+    @cython.locals(transaction=OpenTransaction)
+    cpdef drop(self, txid)

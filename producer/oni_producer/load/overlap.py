@@ -1,21 +1,18 @@
 """The stage that flags the changes which a load's rows hold, where a sink cannot converge."""
 
-from collections.abc import Callable
-
-from oni_producer.model.events import Change, Transaction
+from oni_producer.model.events import Batch, Change, Transaction
+from oni_producer.model.roles import Step
 from oni_shared.record import IN_LOAD
 
 
-def flagging_loaded(transaction: Transaction) -> Callable[[Change], Change] | None:
-    load = transaction.before.load
-    if not (transaction.load and transaction.is_logged and load):
-        return None
+def flagging_loaded(batch: Batch) -> Step | None:
+    overlaps = any(isinstance(e, Transaction) and e.load and e.is_logged for e in batch)
+    return _flagged if overlaps else None
 
-    def flagged(change: Change) -> Change:
-        name = change.table.full_name
-        is_held = not change.table.key and (
-            transaction.commit_lsn <= load.cuts.get(name, 0) or name in load.tables
-        )
-        return change._replace(detail={IN_LOAD: True}) if is_held else change
 
-    return flagged
+def _flagged(transaction: Transaction, change: Change) -> Change:
+    load, name = transaction.before.load, change.table.full_name
+    if not (transaction.load and transaction.is_logged and load) or change.table.key:
+        return change
+    is_held = transaction.commit_lsn <= load.cuts.get(name, 0) or name in load.tables
+    return change._replace(detail={IN_LOAD: True}) if is_held else change

@@ -41,7 +41,7 @@ class Completeness(StrEnum):
     FRAGMENT = "fragment"
 
 
-@dataclass(slots=True)
+@dataclass
 class Transaction:
     txid: int
     uid: int

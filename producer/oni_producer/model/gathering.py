@@ -6,7 +6,8 @@ from typing import Any
 
 from oni_producer.model.events import Batch, Change, Changes, Event, Transaction
 from oni_producer.model.spill import Block, Spill
-from oni_shared.core.image import AnyRow, Image, image_of
+from oni_shared.core import image
+from oni_shared.core.image import AnyRow, Image
 
 _MOST_BYTES = 2**20
 # What Python spends on a change beside its text.
@@ -14,22 +15,24 @@ _CHANGE_OVERHEAD = 300
 
 
 class _Held(list[Change]):
-    size = 0
+    __slots__ = ("size",)
+    size: int
 
 
 def gathered(changes: Iterable[Change], spill: Spill) -> Changes:
     """On disk, if they are many."""
-    held, size, spool = _Held(), 0, None
+    held, size, spool = [], 0, None
     for change in changes:
         held.append(change)
         size += _CHANGE_OVERHEAD + _size(change.before) + _size(change.after)
         if size >= _MOST_BYTES:
             spool = spool or _Spool(spill)
             spool.extend(held)
-            held, size = _Held(), 0
+            held, size = [], 0
     if spool is None:
-        held.size = size
-        return held
+        whole = _Held(held)
+        whole.size = size
+        return whole
     spool.extend(held)
     return spool
 
@@ -55,7 +58,7 @@ def batched(events: Iterable[Event]) -> Iterator[Batch]:
 
 
 def _size(row: AnyRow | None) -> int:
-    return 0 if row is None else len(image_of(row).text)
+    return 0 if row is None else len(image.image_of(row).text)
 
 
 class _Spool:
@@ -89,8 +92,8 @@ class _Spool:
     def _row(self, row: AnyRow | None) -> tuple[bytes, int] | None:
         if row is None:
             return None
-        image = image_of(row)
-        return image.text, self._place(image.shape)
+        whole = image.image_of(row)
+        return whole.text, self._place(whole.shape)
 
     def _place(self, value: object) -> int:
         place = self._places.setdefault(id(value), len(self._shared))

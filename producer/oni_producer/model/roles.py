@@ -8,8 +8,9 @@ from oni_producer.model.events import Batch, Change, Transaction
 from oni_producer.model.position import Position
 from oni_shared.schema import Table
 
-Stage = Callable[[Transaction], Callable[[Change], Change] | None]
-"""Gives what is to be done to each of a transaction's changes, or None."""
+Step = Callable[[Transaction, Change], Change]
+Stage = Callable[[Batch], Step | None]
+"""Gives what is to be done to each of a batch's changes, or None."""
 
 
 class Salvage(Enum):
@@ -45,7 +46,7 @@ class Source(Protocol):
     def read(self, position: Position) -> Generator[Batch, None, None]:
         """Events in commit order. May be closed, and called again with another position."""
 
-    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+    def unfinished(self) -> dict[int, Callable[[], Batch]]:
         """By id: what has been read of each transaction that is open now, if that is wanted."""
         return {}
 
@@ -68,7 +69,7 @@ class SourceOver(Source):
     def first_position(self, start_lsn: int) -> Position:
         return self.inner.first_position(start_lsn)
 
-    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+    def unfinished(self) -> dict[int, Callable[[], Batch]]:
         return self.inner.unfinished()
 
     def close(self) -> None:

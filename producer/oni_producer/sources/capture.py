@@ -8,7 +8,7 @@ from pathlib import Path
 from oni_producer.cdc.assembly import Assembler
 from oni_producer.cdc.buffer import BufferPool
 from oni_producer.cdc.changes import ChangeDecoder
-from oni_producer.model.events import Batch, Flush, Transaction
+from oni_producer.model.events import Batch, Flush
 from oni_producer.model.position import Position
 from oni_producer.model.roles import Salvage, Source
 from oni_producer.model.selection import select_tables
@@ -74,7 +74,7 @@ class CaptureSource(Source):
         self._check_end(assembler, position)
         yield [assembler.progress(), Flush()]
 
-    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+    def unfinished(self) -> dict[int, Callable[[], Batch]]:
         return self._assembler.unfinished() if self._assembler else {}
 
     def close(self) -> None:

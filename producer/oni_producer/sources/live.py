@@ -76,7 +76,7 @@ class InformixSource(Source):
     def first_position(self, start_lsn: int) -> Position:
         return self._database.first_position(start_lsn)
 
-    def unfinished(self) -> dict[int, Callable[[], list[Transaction]]]:
+    def unfinished(self) -> dict[int, Callable[[], Batch]]:
         return self._assembler.unfinished() if self._assembler else {}
 
     def close(self) -> None:
@@ -186,8 +186,10 @@ class InformixSource(Source):
                     self._tracker.is_stale = True
             # Under steady load the server runs dry between any two transactions. To flush then
             # would cost a Kafka transaction for each.
-            is_idle = time.monotonic() >= busy_until
-            yield [assembler.progress(), Flush()] if is_idle else [assembler.progress()]
+            if time.monotonic() >= busy_until:
+                yield [assembler.progress(), Flush()]
+            elif data is None or is_repeated:
+                yield [assembler.progress()]
 
     def _is_wanted(self, assembler: Assembler) -> bool:
         """Whether the tracker has work, for which the session must end."""

@@ -124,7 +124,7 @@ class SessionReader:
             if data:
                 self._put(data)
             tail = (tail + data[-TIMEOUT_BYTES:])[-TIMEOUT_BYTES:]
-            if len(data) != data.count(TIMEOUT_PREFIX) * TIMEOUT_BYTES:
+            if len(data) % TIMEOUT_BYTES or len(data) != data.count(TIMEOUT_PREFIX) * TIMEOUT_BYTES:
                 pause = _SHORTEST_PAUSE
             if not data or (polls and tail.startswith(TIMEOUT_PREFIX)):
                 self._closed.wait(pause)

@@ -8,7 +8,7 @@ that still agrees with that image. Otherwise a later change brings it.
 
 import logging
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from oni_producer.informix.committed import CommittedReader
@@ -16,8 +16,8 @@ from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.query_text import comparison, table_name
 from oni_producer.model.catalog import CatalogTable
-from oni_producer.model.events import Change, Transaction
-from oni_producer.model.roles import OutputInterruptedError
+from oni_producer.model.events import Batch, Change, Transaction
+from oni_producer.model.roles import OutputInterruptedError, Step
 from oni_producer.stages.transforms import Transforms
 from oni_shared.core.image import AnyRow, Row, as_row, image_of
 from oni_shared.core.sqltext import identifier
@@ -52,9 +52,8 @@ class LargeObjects(CommittedReader):
         self._fetched: dict[str, dict[str, str]] = {}
         """Each table's columns to read, with their types in the source."""
 
-    def stage(self, transaction: Transaction) -> Callable[[Change], Change] | None:
-        """A load has read its own."""
-        return self._with_values if transaction.is_logged and self._columns() else None
+    def stage(self, batch: Batch) -> Step | None:
+        return self._with_values if self._columns() else None
 
     def completed(self, table: Table, row: AnyRow, lsn: int = 0) -> AnyRow:
         """The values are absent if the row has gone."""
@@ -78,8 +77,9 @@ class LargeObjects(CommittedReader):
                     self._fetched[listed.full_name] = columns
         return self._fetched
 
-    def _with_values(self, change: Change) -> Change:
-        if change.after is None or change.table.full_name not in self._fetched:
+    def _with_values(self, transaction: Transaction, change: Change) -> Change:
+        """A load has read its own."""
+        if change.after is None or not transaction.is_logged:
             return change
         return change._replace(after=self.completed(change.table, change.after, change.lsn))
 

@@ -1,8 +1,7 @@
 """The debug channels, and what they print."""
 
-from collections.abc import Callable
-
-from oni_producer.model.events import Change, Transaction
+from oni_producer.model.events import Batch, Change, Transaction
+from oni_producer.model.roles import Step
 from oni_shared.core import framing
 from oni_shared.core.sqltext import StatementWriter
 from oni_shared.log import Channel
@@ -26,15 +25,16 @@ _KINDS = {getattr(framing, name): name for name in (*_WITH_TXID, "TIMEOUT", *_WI
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160), 0x2028, 0x2029)}
 
 
-def showing(transaction: Transaction) -> Callable[[Change], Change] | None:
+def showing(batch: Batch) -> Step | None:
     """The stage that prints changes."""
-    if TRACE.is_on:
-        fields = transaction.txid, transaction.commit_lsn, len(transaction.changes)
-        TRACE.log("write(txid=%d, lsn=%#x, changes=%d)", *fields)
+    for event in batch if TRACE.is_on else ():
+        if isinstance(event, Transaction):
+            fields = event.txid, event.commit_lsn, len(event.changes)
+            TRACE.log("write(txid=%d, lsn=%#x, changes=%d)", *fields)
     return _show_change if SQL.is_on or DETAIL.is_on else None
 
 
-def _show_change(change: Change) -> Change:
+def _show_change(transaction: Transaction, change: Change) -> Change:
     table = change.table
     if SQL.is_on:
         statement = StatementWriter(table).statement(change.op, change.before, change.after)

@@ -23,18 +23,20 @@ cdef class AvroWriter:
     cdef bytes _prefix
     cdef Buffer _out
     cdef object _header
+    cdef dict _names
     cdef Py_ssize_t _body_start
     cpdef bytes write(self, Record record)
+    @cython.locals(place=Py_ssize_t)
     cdef int _add_header(self, header) except -1
     @cython.locals(rest=cython.longlong, byte=cython.longlong)
     cdef int _add_long(self, long long number) except -1
-    cdef int _add_bytes(self, bytes text) except -1
-    cdef int _add_text(self, str text) except -1
+    cdef int _add_name(self, str name) except -1
     cdef int _add_field(self, value, bint is_optional) except -1
 
 @cython.final
 cdef class _Names:
     cdef str op, owner, table
+    cdef bytes spelled
     cdef bint has_rows
     cdef Shape before, after
 
@@ -42,6 +44,7 @@ cdef class _Names:
 cdef class AvroReader:
     cdef bytes _prefix, _opening, _value
     cdef bint _with_sql
+    cdef _Names _last_names
     cdef dict _names, _headers
     cdef object _header
     cdef Py_ssize_t _at
@@ -52,7 +55,7 @@ cdef class AvroReader:
     cdef _Names _read_names(self)
     @cython.locals(image=Image)
     cdef Image _optional_image(self, Shape likely, bint scans)
-    cdef int _byte(self) except -1
+    cdef inline int _byte(self) except -1
     cdef bint _flag(self, int true) except -1
     @cython.locals(number=cython.longlong, bits=cython.longlong, shift=int)
     cdef int64_t _long(self) except? -1

@@ -1,6 +1,7 @@
+# cython: wraparound=False, overflowcheck=False
 """A record, and the Avro encoding of record.v1.avsc, written out field by field.
 
-The tests hold it to fastavro, byte for byte. Bad bytes raise ValueError.
+The tests hold it to fastavro, byte for byte. Bad bytes raise ValueError or IndexError.
 """
 
 from typing import Any
@@ -69,6 +70,7 @@ class AvroWriter:
         self._out = Buffer()
         self._header: Header | None = None
         self._body_start = 0
+        self._names: dict[str, bytes] = {}
 
     def write(self, record: Record) -> bytes:
         """The records of one transaction share a header, which stays in the buffer."""
@@ -80,9 +82,9 @@ class AvroWriter:
         out.size = self._body_start
         self._add_long(record.index)
         self._add_field(record.lsn, True)
-        self._add_text(record.op)
-        self._add_text(record.owner)
-        self._add_text(record.table)
+        self._add_name(record.op)
+        self._add_name(record.owner)
+        self._add_name(record.table)
         self._add_field(None if record.before is None else record.before.text, True)
         self._add_field(None if record.after is None else record.after.text, True)
         self._add_field(record.schema, True)
@@ -92,11 +94,11 @@ class AvroWriter:
 
     def _add_header(self, header: Header) -> None:
         self._out.add(self._prefix)
-        for place in range(len(_HEADER)):
+        for place, value in enumerate(header):
             if _HEADER[place] == ord("f"):
-                self._out.put(bool(header[place]))
+                self._out.put(bool(value))
             else:
-                self._add_field(header[place], _HEADER[place] in b"LT")
+                self._add_field(value, _HEADER[place] in b"LT")
 
     def _add_long(self, number: int) -> None:
         rest = ~number if number < 0 else number
@@ -107,28 +109,22 @@ class AvroWriter:
             byte, rest = rest & 127, rest >> 7
         self._out.put(byte)
 
-    def _add_bytes(self, text: bytes) -> None:
-        self._add_long(len(text))
-        self._out.add(text)
-
-    def _add_text(self, text: str) -> None:
-        """ASCII is its own UTF-8, so it needs no object made of it."""
-        start = self._out.size
-        self._add_long(len(text))
-        for character in text:
-            if ord(character) > 127:
-                self._out.size = start
-                self._add_bytes(text.encode())
-                break
-            self._out.put(ord(character))
+    def _add_name(self, name: str) -> None:
+        if (spelled := self._names.get(name)) is None:
+            start = self._out.size
+            self._add_field(name, False)
+            self._names[name] = bytes(self._out.data[start : self._out.size])
+        else:
+            self._out.add(spelled)
 
     def _add_field(self, value: Any, is_optional: bool) -> None:
         if is_optional:
             self._out.put(0 if value is None else _PRESENT)
+        if isinstance(value, str):
+            value = str.encode(value, "utf-8")
         if isinstance(value, bytes):
-            self._add_bytes(value)
-        elif isinstance(value, str):
-            self._add_text(value)
+            self._add_long(len(value))
+            self._out.add(value)
         elif value is not None:
             self._add_long(value)
 
@@ -136,8 +132,8 @@ class AvroWriter:
 class _Names:
     """What a table's records of one op repeat."""
 
-    def __init__(self, op: str, owner: str, table: str) -> None:
-        self.op, self.owner, self.table = op, owner, table
+    def __init__(self, spelled: bytes, op: str, owner: str, table: str) -> None:
+        self.spelled, self.op, self.owner, self.table = spelled, op, owner, table
         self.has_rows = op != Op.PART
         self.before: Shape | None = None
         self.after: Shape | None = None
@@ -148,6 +144,7 @@ class AvroReader:
         self._prefix = prefix
         self._with_sql = with_sql
         self._names: dict[bytes, _Names] = {}
+        self._last_names: _Names | None = None
         self._headers: dict[bytes, Header] = {}
         self._opening = b""
         self._header: Header = None  # type: ignore[assignment]
@@ -196,7 +193,10 @@ class AvroReader:
         return self._text() if code in b"tT" else self._long()
 
     def _read_names(self) -> _Names:
-        start = self._at
+        start, names = self._at, self._last_names
+        if names is not None and self._value.startswith(names.spelled, start):
+            self._at += len(names.spelled)
+            return names
         for _ in range(3):
             self._pass_bytes()
         spelled = self._value[start : self._at]
@@ -205,7 +205,8 @@ class AvroReader:
             if len(self._names) >= _MOST_NAMES:
                 self._names.clear()
             self._at = start
-            names = self._names[spelled] = _Names(self._text(), self._text(), self._text())
+            names = self._names[spelled] = _Names(spelled, self._text(), self._text(), self._text())
+        self._last_names = names
         return names
 
     def _optional_image(self, likely: Shape | None, scans: bool) -> Image | None:
@@ -223,8 +224,6 @@ class AvroReader:
         return image
 
     def _byte(self) -> int:
-        if self._at >= len(self._value):
-            raise ValueError("the record is cut")
         self._at += 1
         return self._value[self._at - 1]
 
@@ -255,7 +254,7 @@ class AvroReader:
 
     def _text(self) -> str:
         start = self._pass_bytes()
-        return self._value[start : self._at].decode()
+        return self._value[start : self._at].decode("utf-8")
 
     def _optional_text(self) -> str | None:
         return self._text() if self._flag(_PRESENT) else None

@@ -1,3 +1,4 @@
+# cython: wraparound=False, overflowcheck=False
 """Some columns of many rows: values to bind one by one, or the text of a bulk statement."""
 
 from collections.abc import Iterator, Sequence
@@ -80,8 +81,7 @@ class Cells:
             image.scan()
             if image.shape is not self._shape:
                 self._find_columns(image.shape)
-            image.seek(self._places[column])
-            notation.add_json(out, image.text, image.start, image.end)
+            image.passed(notation.add_json(out, image.text, image.seek(self._places[column])))
 
     def _find_columns(self, shape: Shape) -> None:
         self._places = [shape.places[c] if isinstance(c, str) else 0 for c in self._columns]

@@ -64,7 +64,7 @@ class Decoder:
                 fields = orjson.loads(value)
                 header = Header(**_JSON_HEADER.validate_python(fields, strict=True))
                 record.fill(header, _JSON_BODY.validate_python(fields, strict=True))
-        except (ValueError, OverflowError):
+        except (ValueError, IndexError, OverflowError):
             raise ForeignMessageError("it does not hold the fields of a record") from None
         if record.header.version != FORMAT_VERSION:
             version = record.header.version

@@ -1,3 +1,4 @@
+# cython: wraparound=False, overflowcheck=False
 """Cuts a CDC byte stream into records, wherever its reads happen to end."""
 
 from collections.abc import Iterator

@@ -14,12 +14,13 @@ cdef class Image:
     cdef readonly Shape shape
     cdef readonly bint has_nul
     cdef bint _is_scanned
-    cdef Py_ssize_t _place, start, end
+    cdef Py_ssize_t _place, _at
     cdef int fill(self, bytes text, Shape shape, bint is_sound) except -1
     cpdef int scan(self) except -1
     @cython.locals(label=bytes)
-    cdef int seek(self, Py_ssize_t place) except -1
-    @cython.locals(number=cython.longlong)
+    cdef Py_ssize_t seek(self, Py_ssize_t place) except -1
+    cdef void passed(self, Py_ssize_t end) noexcept
+    @cython.locals(number=cython.longlong, at=Py_ssize_t)
     cdef value(self, Py_ssize_t place)
     cpdef dict row(self)
     @cython.locals(label=bytes, at=Py_ssize_t)

@@ -1,3 +1,4 @@
+# cython: wraparound=False, overflowcheck=False
 """A row image, kept as the JSON that a record holds. It reads like a dict, and cannot change."""
 
 from collections.abc import ItemsView, Iterator, KeysView, ValuesView
@@ -43,8 +44,8 @@ class Image:
         self._is_scanned = is_sound
         self.has_nul = False
         """Known once `scan` has looked."""
-        self._place, self.start, self.end = -1, 0, 1
-        """Of the value that was last sought."""
+        self._place, self._at = 0, 1
+        """The column that a seek has reached, and where its label starts."""
 
     def scan(self) -> None:
         """Raises ValueError unless the text is an object of plain values. It looks only once."""
@@ -56,23 +57,29 @@ class Image:
             if not self._has_shape():
                 raise ValueError("an image holds an object or a list")
 
-    def seek(self, place: int) -> None:
-        """Finds a value. It costs least to seek them from left to right."""
-        self.scan()
+    def seek(self, place: int) -> int:
+        """Where a value starts. It costs least to seek them from left to right."""
+        if not self._is_scanned:
+            self.scan()
         if place < self._place:
-            self._place, self.end = -1, 1
-        while self._place < place:
-            label: bytes = self.shape.labels[self._place + 1]
-            self._place, self.start = self._place + 1, self.end + len(label)
-            self.end = self._value_end(self.start)
+            self._place, self._at = 0, 1
+        while True:
+            label: bytes = self.shape.labels[self._place]
+            if self._place == place:
+                return self._at + len(label)
+            self.passed(self._value_end(self._at + len(label)))
+
+    def passed(self, end: int) -> None:
+        """The value that was sought ends here, so the next seek need not read it again."""
+        self._place, self._at = self._place + 1, end
 
     def value(self, place: int) -> Any:
-        self.seek(place)
+        at = start = self.seek(place)
         text, number = self.text, 0
-        for at in range(self.start, self.end):
-            if at - self.start == _LONGEST_INTEGER or not ord("0") <= text[at] <= ord("9"):
-                return loads(text[self.start : self.end])
-            number = 10 * number + (text[at] - ord("0"))
+        while text[at] not in b",}":
+            if at - start == _LONGEST_INTEGER or not ord("0") <= text[at] <= ord("9"):
+                return loads(text[start : self._value_end(start)])
+            number, at = 10 * number + (text[at] - ord("0")), at + 1
         return number
 
     def row(self) -> Row:
@@ -132,13 +139,7 @@ class Image:
         at = 1
         for place in range(len(labels)):
             label: bytes = labels[place]
-            if at + len(label) > len(text):
-                return False
-            for n in range(len(label)):
-                if text[at + n] != label[n]:
-                    return False
-            at = self._value_end(at + len(label))
-            if not at:
+            if not (text.startswith(label, at) and (at := self._value_end(at + len(label)))):
                 return False
         self._is_scanned = at == len(text) - 1 and text[0] == ord("{") and text[at] == ord("}")
         return self._is_scanned
@@ -163,23 +164,20 @@ class Image:
 
     def _text_end(self, start: int) -> int:
         text, at, is_ascii = self.text, start + 1, True
-        while at < len(text):
-            byte = text[at]
-            if byte == ord('"'):
+        while True:
+            while at < len(text) and ord('"') < text[at] < 128 and text[at] != ord("\\"):
+                at += 1
+            if at >= len(text) or text[at] < ord(" "):
+                return 0
+            if text[at] == ord('"'):
                 if not (is_ascii or self._is_scanned):
                     text[start:at].decode()
                 return at + 1
-            if byte == ord("\\"):
-                code = unescaped(text, at)
-                if code < 0:
+            if text[at] == ord("\\"):
+                if (code := unescaped(text, at)) < 0:
                     return 0
-                self.has_nul = self.has_nul or code == 0
-                at += 1
-            elif byte < ord(" "):
-                return 0
-            is_ascii = is_ascii and byte < 128
-            at += 1
-        return 0
+                self.has_nul, at = self.has_nul or code == 0, at + 1
+            is_ascii, at = is_ascii and text[at] < 128, at + 1
 
 
 AnyRow = Row | Image

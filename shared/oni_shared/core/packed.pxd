@@ -9,12 +9,14 @@ cdef class _Packed(ValueReader):
     cdef bint _is_negative
     cdef long _point, _first, _last
     @cython.final
-    @cython.locals(head=long, pair=long, first=long, last=long)
+    @cython.locals(head=long, pair=cython.ulong, first=long, last=long)
     cdef bint _unpack(self, bytes data, Py_ssize_t start) except -1
     @cython.final
     cdef int _check_within(self, long first, long last) except -1
     @cython.final
-    cdef int _digit(self, long place) except -1
+    cdef inline int _digit(self, long place) except -1
+    @cython.final
+    cdef int _add_digits(self, Buffer out, long first, long end) except -1
     @cython.final
     cdef int _open(self, Buffer out) except -1
     @cython.final
@@ -26,8 +28,7 @@ cdef class Decimal(_Packed):
     cpdef bint write(self, Buffer out, bytes data, Py_ssize_t start, Py_ssize_t end) except -1
 
 cdef class _Field:
-    cdef bytes separator
-    cdef readonly long unit, digits, shown_digits, least, most
+    cdef readonly long separator, unit, digits, shown_digits, least, most
 
 cdef class Temporal(_Packed):
     cdef list _fields

@@ -1,3 +1,4 @@
+# cython: wraparound=False, overflowcheck=False
 """Reads the types that Informix stores as packed numbers: DECIMAL, DATETIME and INTERVAL.
 
 The first byte holds the sign and a base-100 exponent. Each other byte is a base-100 digit, and a
@@ -58,6 +59,11 @@ class _Packed(ValueReader):
     def _digit(self, place: int) -> int:
         return self._digits[self._point + place] if self._first <= place < self._last else 0
 
+    def _add_digits(self, out: Buffer, first: int, end: int) -> None:
+        shift, data = out.claim(end - first) - first, out.data
+        for place in range(first, end):
+            data[place + shift] = ord("0") + self._digit(place)
+
     def _open(self, out: Buffer) -> None:
         out.put(ord('"'))
         if self._is_negative:
@@ -66,8 +72,7 @@ class _Packed(ValueReader):
     def _close(self, out: Buffer, scale: int) -> None:
         if scale > 0:
             out.put(ord("."))
-        for place in range(scale):
-            out.put(ord("0") + self._digit(place))
+            self._add_digits(out, 0, scale)
         out.put(ord('"'))
 
 
@@ -86,8 +91,7 @@ class Decimal(_Packed):
         if not self._floats:
             self._check_within(-self._whole, self._scale)
         self._open(out)
-        for place in range(min(self._first, -1), 0):
-            out.put(ord("0") + self._digit(place))
+        self._add_digits(out, min(self._first, -1), 0)
         self._close(out, self._last if self._floats else self._scale)
         return True
 
@@ -96,7 +100,7 @@ class _Field:
     def __init__(self, type_: ColumnType, unit: Unit) -> None:
         is_first, is_interval = unit is type_.first, type_.family is Family.INTERVAL
         self.unit = int(unit)
-        self.separator = b"" if is_first else unit.separator.encode()
+        self.separator = 0 if is_first else ord(unit.separator)
         self.digits = type_.precision if is_first else 2
         self.shown_digits = 1 if is_first and is_interval else self.digits
         self.least, self.most = _RANGES[unit]
@@ -135,8 +139,10 @@ class Temporal(_Packed):
                 month = number
             elif field.unit == 2 and self._is_moment and number > days_in(year, month):
                 raise ValueError("the month has no such day")
-            out.add(field.separator)
-            out.add_digits(number, field.shown_digits)
+            if field.separator:
+                out.put(field.separator)
+            first = max(place - field.digits, min(self._first, place - field.shown_digits))
+            self._add_digits(out, first, place)
         self._close(out, self._scale)
         return True
 

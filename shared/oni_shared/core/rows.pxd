@@ -7,6 +7,7 @@ from oni_shared.core.values cimport ValueReader
 @cython.final
 cdef class _Slot:
     cdef readonly ValueReader reader
+    cdef public bytes label
     cdef bytes data
     cdef Py_ssize_t start, end
 

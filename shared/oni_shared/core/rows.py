@@ -1,3 +1,4 @@
+# cython: wraparound=False, overflowcheck=False
 """Makes the images of one table's rows, from CDC records or from a query's fields."""
 
 from collections.abc import Sequence
@@ -44,7 +45,7 @@ class _Slot:
     """A column, and where the row in hand has its bytes."""
 
     def __init__(self, reader: ValueReader) -> None:
-        self.reader = reader
+        self.reader, self.label = reader, b""
         self.data: bytes | None = None
         self.start = self.end = 0
 
@@ -57,21 +58,22 @@ class _Decoder:
         self.table = table
         self._shape = shape_of(tuple(names))
         self._wanted = [slots[name] for name in names]
+        for slot, label in zip(self._wanted, self._shape.labels, strict=True):
+            slot.label = label
         self._encoding = encoding
         self._out = Buffer()
 
     def _image(self, lsn: int) -> Image:
-        out, labels = self._out, self._shape.labels
+        out = self._out
         out.size = 0
         out.put(ord("{"))
         try:
-            for place in range(len(labels)):
-                slot: _Slot = self._wanted[place]
-                out.add(labels[place])
+            for slot in self._wanted:
+                out.add(slot.label)
                 if slot.data is None or not slot.reader.write(out, slot.data, slot.start, slot.end):
                     out.add(b"null")
         except ValueError as error:
-            raise self._bad_value(self._shape.names[place], lsn, error) from None
+            raise self._bad_value(self._shape.names[self._wanted.index(slot)], lsn, error) from None
         out.put(ord("}"))
         image = Image.__new__(Image)
         image.fill(out.take(), self._shape, True)

@@ -1,3 +1,4 @@
+# cython: wraparound=False, overflowcheck=False
 """Writes a change as an Informix statement."""
 
 import re
@@ -53,13 +54,13 @@ class _Clause:
     def add(self, out: Buffer, row: Image) -> None:
         out.add(self._opening)
         for term in self._terms:
-            row.seek(term.place)
-            if row.text[row.start] == ord("n"):
+            start = row.seek(term.place)
+            if row.text[start] == ord("n"):
                 out.add(term.null)
                 continue
             out.add(term.label)
             if term.writer is None:
-                term.notation.add_json(out, row.text, row.start, row.end)
+                row.passed(term.notation.add_json(out, row.text, start))
             else:
                 out.add(term.writer(row.value(term.place), term.qualifier).encode())
         out.add(self._closing)

@@ -1,3 +1,4 @@
+# cython: wraparound=False, overflowcheck=False
 """Reads numbers, moments and intervals from text, as an image holds them. Nothing is rounded.
 
 A reader raises OverflowError, or ValueError with a cause that does not show the value.
@@ -126,7 +127,8 @@ class Temporal(TextReader):
         else:
             self._check_moment(text, fields)
             for unit in range(self._first, self._end):
-                out.add_part(_SEPARATORS, unit, unit + (unit > self._first))
+                if unit > self._first:
+                    out.put(_SEPARATORS[unit])
                 out.add_digits(fields[unit], 2 if unit else 4)
             out.add(b"." if self._scale else b"")
             for at in range(fraction, fraction + self._scale):

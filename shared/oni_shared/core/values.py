@@ -1,3 +1,4 @@
+# cython: wraparound=False, overflowcheck=False
 """Reads each type's stored bytes, and writes the value's JSON.
 
 A reader raises ValueError for bytes that no value has. Its message never shows them.
@@ -14,7 +15,7 @@ from oni_shared.core.buffer import Buffer
 _BAD_PREFIX = "its length prefix disagrees with the record's size array"
 _TOO_LONG = "it is longer than the type allows"
 _ASCII = bytes(range(128))
-_ESCAPES = tuple([dumps(character)[1:-1] for character in _ASCII.decode()])
+_ESCAPES = tuple([dumps(character)[1:].removesuffix(b'"') for character in _ASCII.decode()])
 _NEEDS_ESCAPE = bytes([len(escape) > 1 for escape in _ESCAPES]) + bytes(128)
 _SIGN = 0x80000000
 # Informix counts days from 1899-12-31. These are counted from 0000-03-01.

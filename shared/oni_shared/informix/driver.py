@@ -58,6 +58,8 @@ def read_large_object(connection: Connection, descriptor: int, size: int) -> byt
     wire: Any = connection._sock
 
     def number(width: int) -> int:
+        # This reads ahead. Each call to the socket is one more wait for the interpreter's lock.
+        wire.fill_recv_buf(width)
         return int.from_bytes(wire.read_exact(width), "big", signed=True)
 
     chunks = []

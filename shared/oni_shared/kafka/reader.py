@@ -16,7 +16,7 @@ from confluent_kafka import (
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.kafka.clients import REQUEST_SECONDS, client_name, consumer_settings
 
-_SLICE = 250
+_SLICE = 500
 
 
 class TopicReader:

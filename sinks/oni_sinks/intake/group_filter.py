@@ -45,7 +45,7 @@ class GroupFilter:
 
     def _is_ours(self, entry: Entry, name: tuple[str, str]) -> bool:
         load = entry.header.load
-        if not self._is_wanted(*name):
+        if self._chooses and not self._is_wanted(*name):
             return False
         # A change that a rewind repeats names no group.
         if load is None or load in self._ours:

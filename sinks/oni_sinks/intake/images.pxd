@@ -4,6 +4,7 @@ from oni_sinks.planning.changes cimport RowChange
 from oni_sinks.reading.merge cimport Entry
 
 cdef long _BEFORE, _AFTER
+cdef dict _IMAGES
 
 @cython.final
 cdef class Images:

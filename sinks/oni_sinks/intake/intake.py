@@ -42,9 +42,8 @@ class Intake:
         tables = self._tables
         if entries and entries[0].mark <= converge_until:
             entries = list(self._alterations.history.updated(tables.registry.stream, entries))
-        entries = self._ours(entries)
+        entries, described = self._ours(entries)
         if self._on_meeting:
-            described = [entry for entry in entries if entry.schema and entry.op != Op.DDL]
             self._on_meeting(tables.meet(described, self._transaction.release_locks))
         for manner, op, run in self._runs(entries, converge_until):
             if op == Op.DDL:
@@ -61,13 +60,16 @@ class Intake:
         """Call after a commit."""
         self._images.text.report()
 
-    def _ours(self, entries: Iterable[Entry]) -> list[Entry]:
-        ours, takes_all = [], self._filter.takes_all
+    def _ours(self, entries: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
+        """And those of them that describe a table."""
+        ours, described, takes_all = [], [], self._filter.takes_all
         for entry in entries:
             takes_all = takes_all and not entry.overlap
             if takes_all or self._filter.admits(entry):
                 ours.append(entry)
-        return ours
+                if entry.schema is not None and entry.op != Op.DDL:
+                    described.append(entry)
+        return ours, described
 
     def _runs(
         self, entries: Iterable[Entry], converge_until: int
@@ -107,13 +109,14 @@ class Intake:
 
     def _changes(self, entries: Iterable[Entry]) -> list[RowChange]:
         changes, tables = [], self._tables
-        known: dict[tuple[str, str, int], Replica] = {}
+        known: dict[str, tuple[Entry, Replica, bool]] = {}
         for entry in entries:
-            name = entry.owner, entry.table, entry.partition
-            table = None if entry.schema else known.get(name)
-            if table is None:
-                table = known[name] = tables.replica(entry)
-            if table.key or tables.registry.lacks(table.name, entry):
+            first, table, has_key = known.get(entry.table, (entry, None, False))
+            is_alike = first.partition == entry.partition and first.owner == entry.owner
+            if table is None or entry.schema is not None or not is_alike:
+                table = tables.replica(entry)
+                known[entry.table] = entry, table, (has_key := bool(table.key))
+            if has_key or tables.registry.lacks(table.name, entry):
                 changes.append(self._images.change(table, entry))
         return changes
 

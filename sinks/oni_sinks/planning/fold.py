@@ -14,6 +14,11 @@ from oni_sinks.planning.scratch import Scratch
 from oni_sinks.planning.steps import NetRow
 
 
+def _updated(row: AnyRow, after: AnyRow, width: int) -> AnyRow:
+    """An after-image may lack large objects that an earlier one had."""
+    return after if len(after) == width else row | after
+
+
 class KeyedFold:
     """A key's *first* row is the one that it held before these changes."""
 
@@ -21,7 +26,7 @@ class KeyedFold:
         """`of_first` answers an earlier fold's `questions`: the target has those rows."""
         self.table = table
         self.has_moves = False
-        self._of_first = of_first
+        self._width, self._of_first = len(table.columns), of_first
         self._placed = scratch.mapping()
         """By key: the row that has been there longest, of those that the changes have touched."""
         self._queued = scratch.mapping()
@@ -34,6 +39,7 @@ class KeyedFold:
 
     def add(self, changes: list[RowChange]) -> None:
         key_of, placed, queued = self.table.key_of, self._placed, self._queued
+        row_at = placed.get
         for change in changes:
             before, after, n = change.before, change.after, change.place
             if change.seq != self._seq:
@@ -46,7 +52,7 @@ class KeyedFold:
                     placed[key] = None, after, n
                 continue
             key = key_of(before)
-            row = placed.get(key)
+            row = row_at(key)
             if after is None and row is None:
                 self._vacated[key] = True
                 self._deleted.append((before, None, n))
@@ -55,7 +61,7 @@ class KeyedFold:
             elif row is None:
                 placed[key] = before, after, n
             elif row[2] < self._began or (row[0] is not None and key_of(row[0]) == key):
-                placed[key] = row[0], after if len(after) >= len(row[1]) else row[1] | after, n
+                placed[key] = row[0], _updated(row[1], after, self._width), n
             else:
                 self._change(key, before, after, n)
 
@@ -85,7 +91,7 @@ class KeyedFold:
         stays = after is not None and key_of(after) == key
         place = self._concerned(key, before, present, stays, n)
         old, image = (before, {}) if place is None else present.pop(place)[:2]
-        new = None if after is None else image | after
+        new = None if after is None else _updated(image, after, self._width)
         if stays:
             present.insert(place or 0, (old, new, n))
         elif old is not None and key_of(old) == key:
@@ -144,7 +150,7 @@ class KeylessFold:
                 values = tuple(map(old.get, names))
                 if (last := newest.get(values)) is not None:
                     old, image, newest[values] = rows.pop(last)
-                    new = new and image | new
+                    new = new and _updated(image, new, len(self.table.columns))
             if new is not None:
                 values = tuple(map(new.get, names))
                 rows[n], newest[values] = (old, new, newest.get(values)), n

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from queue import SimpleQueue
 from threading import Semaphore
-from time import monotonic, sleep
+from time import monotonic
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 _BATCHES_IN_FLIGHT = 2
 _POLL_SECONDS = 0.05
 _QUIET_SECONDS = 1.0
+# Compiled code keeps the interpreter's lock, and the target idles while the applier waits for it.
+_SLICE = 50
 
 
 class Reader:
@@ -105,9 +107,9 @@ class Reader:
         assert self._batcher is not None
         batcher = self._batcher
         while self._spent:
-            self._spent.popleft().clear()
-            # Lets the applier have the interpreter.
-            sleep(0)
+            entries = self._spent.popleft()
+            while entries:
+                del entries[-_SLICE:]
         seconds, most = _POLL_SECONDS, sink.batch_records
         # Under a backlog this goes on until the batch is full.
         while batcher is self._batcher and not batcher.gather(most) and self._poll(seconds):
@@ -126,8 +128,9 @@ class Reader:
         """Whether anything came."""
         messages = self._fetcher.fetch(seconds)
         if (batcher := self._batcher) is not None:
-            for message in batcher.merger.add_all(messages):
-                self._on_fetch_error(batcher, message, message.error())
+            for start in range(0, len(messages), _SLICE):
+                for message in batcher.merger.add_all(messages[start : start + _SLICE]):
+                    self._on_fetch_error(batcher, message, message.error())
             self._fetcher.pause(batcher.merger.crowded(self._fetcher.paused))
         else:
             # Kafka's refusal to let us join the group comes before any assignment.

@@ -25,8 +25,9 @@ def completed(informix, *images, entry=(), connect=None, **source):
     changes = [Change(Op.UPDATE, table, 0x10, before, after) for before, after in images]
     here = Position(0, 0)
     with closing(LargeObjects(database)) as large_objects:
-        step = large_objects.stage(Transaction(1, 0, 0, 0, 1, 2, changes, here, here))
-        return list(map(step, changes)) if step else changes
+        transaction = Transaction(1, 0, 0, 0, 1, 2, changes, here, here)
+        step = large_objects.stage([transaction])
+        return [step(transaction, change) for change in changes] if step else changes
 
 
 def new_rows(informix, *rows, **options):

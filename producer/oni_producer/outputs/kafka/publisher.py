@@ -193,7 +193,7 @@ class Publisher:
         ]
 
     def _changed_tables(self, batch: Messages) -> list[TableEntry]:
-        entries = {name: form.entry for name, form in batch.described.items()}
+        entries = {form.entry.full_name: form.entry for form in batch.described.values()}
         changed = [entry for name, entry in entries.items() if self._tables.get(name) != entry]
         self._tables.update(entries)
         return changed

@@ -1,7 +1,12 @@
 cimport cython
+from oni_producer.model.events cimport Transaction
+from oni_shared.core cimport image
 from oni_shared.core.avro cimport Record
 from oni_shared.core.image cimport Image
 from oni_shared.core.sqltext cimport StatementWriter
+
+cdef dict _OPS
+cdef str _hex(unsigned long long lsn)
 
 @cython.final
 cdef class TableForm:
@@ -24,8 +29,10 @@ cdef class RecordEncoder:
     cdef object _kafka, _database, _placement, _max_message_bytes, _encode
     cdef bint _includes_sql
     cdef dict _forms
-    @cython.locals(most=Py_ssize_t)
+    cpdef header(self, Transaction transaction, seq, state)
+    @cython.locals(most=Py_ssize_t, form=TableForm)
     cpdef Messages chunk(self, header, changes, long long first, Messages after)
-    @cython.locals(form=TableForm, lsn=cython.ulonglong)
-    cdef _add(self, Messages chunk, Record record, change, Messages after)
+    @cython.locals(form=TableForm)
+    cdef TableForm _form(self, table)
+    cdef _add(self, Messages chunk, TableForm form, Record record, detail)
     cdef list _in_parts(self, Record record, room, detail)

@@ -11,12 +11,13 @@ from oni_producer.model.events import Change, Transaction, user_name
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, TableEntry
 from oni_producer.outputs.kafka.placement import Placement
 from oni_shared.config.kafka import KafkaConfig
+from oni_shared.core import image
 from oni_shared.core.avro import Record
 from oni_shared.core.envelope import encoder
-from oni_shared.core.image import Image, image_of
+from oni_shared.core.image import Image
 from oni_shared.core.sqltext import StatementWriter
 from oni_shared.errors import DataError
-from oni_shared.record import FORMAT_VERSION, Header, Op, json_text, lsn_text
+from oni_shared.record import FORMAT_VERSION, Header, Op, json_text
 from oni_shared.schema import Table
 
 BATCH_BYTES = 4 * 2**20
@@ -52,7 +53,7 @@ class Messages:
         self.changes = 0
         """Fewer than the messages when some are parts."""
         self.size = 0
-        self.described: dict[str, TableForm] = {}
+        self.described: dict[bytes, TableForm] = {}
         """The tables whose schema these messages carry."""
 
     def add(self, form: TableForm, value: bytes) -> None:
@@ -80,21 +81,22 @@ class RecordEncoder:
 
     def header(self, transaction: Transaction, seq: int, state: Checkpoint) -> Header:
         known = FORMAT_VERSION, self._database, state.epoch, seq, len(transaction.changes)
+        load, until = transaction.load, state.overlap_until
         if not transaction.is_logged:
-            return Header(*known, overlap=transaction.load is not None, load=transaction.load)
-        repeats = state.overlap_until is not None and transaction.commit_lsn <= state.overlap_until
-        return Header(
-            *known,
+            return Header(*known, overlap=load is not None, load=load)
+        repeats = until is not None and transaction.commit_lsn <= until
+        own = (
             transaction.txid,
             transaction.uid,
             user_name(transaction.uid),
             transaction.started,
             transaction.committed,
-            lsn_text(transaction.begin_lsn),
-            lsn_text(transaction.commit_lsn),
-            repeats or transaction.load is not None,
-            None if repeats else transaction.load,
+            _hex(transaction.begin_lsn),
+            _hex(transaction.commit_lsn),
+            repeats or load is not None,
+            None if repeats else load,
         )
+        return tuple.__new__(Header, known + own)
 
     def control(self, state: Checkpoint, op: Op, index: int, detail: str) -> bytes:
         """A mark or a gap, at this point of the stream."""
@@ -110,35 +112,38 @@ class RecordEncoder:
 
         A transaction that is not in the log could not be resumed, so it is never cut short.
         """
-        chunk, record = Messages(), Record(header, first, "")
+        chunk, record, form = Messages(), Record(header, first, ""), None
         most = sys.maxsize if header.commit_lsn is None else self._kafka.batch_records
-        for change in changes:
-            self._add(chunk, record, change, after)
+        for op, table, lsn, old, new, detail in changes:
+            record.schema = None
+            if form is None or form.table is not table:
+                form = self._form(table)
+                if (chunk.described.get(form.key) or after.described.get(form.key)) is not form:
+                    chunk.described[form.key], record.schema = form, form.schema
+            record.op, record.owner, record.table = _OPS[op], form.owner, form.name
+            record.lsn = _hex(lsn) if lsn else None
+            record.before = None if old is None else image.image_of(old)
+            record.after = None if new is None else image.image_of(new)
+            self._add(chunk, form, record, detail)
             record.index += 1
             chunk.changes += 1
             if chunk.changes == most or (chunk.size >= BATCH_BYTES and header.commit_lsn):
                 break
         return chunk
 
-    def _add(self, chunk: Messages, record: Record, change: Change, after: Messages) -> None:
-        op, table, lsn, old, new, detail = change
-        name = table.full_name
-        form = self._forms.get(name)
+    def _form(self, table: Table) -> TableForm:
+        form = self._forms.get(table.full_name)
         if form is None or (form.table is not table and form.table != table):
-            partition = self._placement.partition(table)
-            form = self._forms[name] = TableForm(table, partition, self._max_message_bytes)
+            form = TableForm(table, self._placement.partition(table), self._max_message_bytes)
+            self._forms[table.full_name] = form
         form.table = table
-        record.schema = None
-        if (chunk.described.get(name) or after.described.get(name)) is not form:
-            chunk.described[name], record.schema = form, form.schema
-        record.op, record.owner, record.table = _OPS[op], form.owner, form.name
-        record.lsn = f"{lsn:x}" if lsn else None
-        record.before = None if old is None else image_of(old)
-        record.after = None if new is None else image_of(new)
+        return form
+
+    def _add(self, chunk: Messages, form: TableForm, record: Record, detail: Any) -> None:
         record.detail, record.sql = json_text(detail) if detail else None, None
         if record.text_size() <= form.room:
             if self._includes_sql:
-                record.sql = form.statements.encoded(op, record.before, record.after)
+                record.sql = form.statements.encoded(record.op, record.before, record.after)
             if len(value := self._encode(record)) <= form.room:
                 chunk.add(form, value)
                 return
@@ -171,10 +176,15 @@ class RecordEncoder:
         return [*values, self._encode(record)]
 
 
-def _cut(image: Image | None, size: int) -> Iterator[Image]:
+def _hex(lsn: int) -> str:
+    """JSON readers round numbers above 2**53."""
+    return f"{lsn:x}"
+
+
+def _cut(row: Image | None, size: int) -> Iterator[Image]:
     """Pieces of whole characters, each of at most `size` bytes."""
     start = 0
-    while image is not None and start < len(image.text):
-        piece = image.text[start : start + size].decode(errors="ignore").encode()
+    while row is not None and start < len(row.text):
+        piece = row.text[start : start + size].decode(errors="ignore").encode()
         start += len(piece)
         yield Image(piece)

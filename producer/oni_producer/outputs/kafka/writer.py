@@ -31,6 +31,8 @@ class Writer:
                 "compression.type": kafka.compression,
                 # Each Kafka transaction meets CONCURRENT_TRANSACTIONS while the last one ends.
                 "retry.backoff.ms": 10,
+                # A flush does not linger, so this only makes for fewer and larger requests.
+                "linger.ms": 500,
                 **client_settings(kafka),
                 "transactional.id": client_name(kafka),
                 "transaction.timeout.ms": kafka.transaction_timeout_ms,

@@ -165,26 +165,30 @@ class UnloadFile:
         )
 
 
+class _Field:
+    def __init__(self, column: Column, place: int, reader: TextReader, label: bytes) -> None:
+        self.column, self.place, self.reader, self.label = column, place, reader, label
+
+
 class _ImageMaker:
     def __init__(self, plan: list[tuple[Column, int, TextReader]]) -> None:
-        self._plan, self._out = plan, Buffer()
-        self._shape = shape_of(tuple([column.name for column, _, _ in plan]))
+        self._shape, self._out = shape_of(tuple([step[0].name for step in plan])), Buffer()
+        self._plan = [_Field(*plan[n], label) for n, label in enumerate(self._shape.labels)]
 
     def image(self, fields: Fields, records: Records) -> Image:
         out = self._out
         out.put(ord("{"))
         try:
-            for number in range(len(self._plan)):
-                column, place, reader = self._plan[number]
-                out.add(self._shape.labels[number])
-                if (field := fields[place]) is not None:
-                    reader.write(out, field)
-                elif column.nullable:
+            for field in self._plan:
+                out.add(field.label)
+                if (text := fields[field.place]) is not None:
+                    field.reader.write(out, text)
+                elif field.column.nullable:
                     out.add(b"null")
                 else:
                     raise ValueError("it is empty, but NOT NULL. Correct the row")
         except ValueError as error:
-            raise records.error(str(error), column.name) from None
+            raise records.error(str(error), field.column.name) from None
         out.put(ord("}"))
         image = Image.__new__(Image)
         image.fill(out.take(), self._shape, True)

@@ -1,3 +1,4 @@
+cimport cython
 from oni_shared.core.buffer cimport Buffer
 from oni_shared.core.text_values cimport TextReader
 from oni_shared.core.values cimport Text
@@ -6,6 +7,7 @@ cdef class _Exact(TextReader):
     cdef object _type, _money, _other_point
     cdef TextReader _reader
     cdef bytes _is_own
+    @cython.locals(is_own=bint, byte=cython.uchar)
     cpdef write(self, Buffer out, bytes text)
 
 cdef class _Text(TextReader):

@@ -1,3 +1,4 @@
+# cython: wraparound=False, overflowcheck=False
 """Makes the value that CDC would give from a field of an unload file.
 
 A reader raises ValueError with the cause and the remedy. Its message never shows the value.
@@ -52,10 +53,11 @@ class _Exact(TextReader):
         self._is_own = bytes([chr(byte) in own for byte in range(256)])
 
     def write(self, out: Buffer, text: bytes) -> None:
-        for at in range(len(text)):
-            if not self._is_own[text[at]] or (text[at] == ord(" ") and at in (0, len(text) - 1)):
-                text = self._in_default_locale(text.decode().strip()).encode()
-                break
+        is_own = len(text) > 0 and text[0] != ord(" ") and text[len(text) - 1] != ord(" ")
+        for byte in text:
+            is_own = is_own and self._is_own[byte] > 0
+        if not is_own:
+            text = self._in_default_locale(text.decode().strip()).encode()
         try:
             self._reader.write(out, text)
         except (OverflowError, ValueError) as error:

@@ -1,8 +1,9 @@
 """Finds each table's transforms in `source.tables`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from oni_producer.model.events import Change, Transaction
+from oni_producer.model.events import Batch, Change, Transaction
+from oni_producer.model.roles import Step
 from oni_producer.model.selection import find_column, table_matches
 from oni_producer.stages.transforms.table import TableTransform
 from oni_shared.config.source import TableConfig
@@ -18,7 +19,7 @@ class Transforms:
         self._entries = [entry for entry in entries if entry.transform]
         self._known: dict[str, TableTransform] = {}
 
-    def stage(self, transaction: Transaction) -> Callable[[Change], Change] | None:
+    def stage(self, batch: Batch) -> Step | None:
         return self._transformed if self._entries else None
 
     def of(self, table: Table) -> TableTransform:
@@ -51,7 +52,7 @@ class Transforms:
                         f"column {rule.column!r} to {rule.op}. Correct the name, or remove it."
                     )
 
-    def _transformed(self, change: Change) -> Change:
+    def _transformed(self, transaction: Transaction, change: Change) -> Change:
         transform = self.of(change.table)
         if transform.table is transform.source:
             return change
