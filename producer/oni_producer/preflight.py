@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.model.handover import export_is_needed, may_continue
+from oni_producer.model.handover import check_continues, export_is_needed
 from oni_producer.model.position import Position
 from oni_producer.outputs.archives.settings import archive_folders, check_archives, uses_kafka
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, read_checkpoints
@@ -79,11 +79,8 @@ def _checkpoint(kafka: KafkaConfig, identity: str) -> Checkpoint | None:
             return None
         Topics(kafka, may_create=False)
         stored, _ = read_checkpoints(kafka).state()
-    if stored and not may_continue(stored.source, identity):
-        raise OniError(
-            f"Topic {kafka.topic} carries the changes of {stored.source}, but the source is "
-            f"{identity}. Correct the source section, or name a new topic."
-        )
+    if stored:
+        check_continues(kafka.topic, stored.source, identity)
     return stored
 
 

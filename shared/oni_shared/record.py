@@ -89,8 +89,3 @@ class Mark:
 
 def json_text(value: object) -> str:
     return orjson.dumps(value).decode()
-
-
-def lsn_text(lsn: int) -> str:
-    """Hexadecimal, because JSON readers round numbers above 2**53."""
-    return hex(lsn)[2:]

@@ -3,15 +3,19 @@
 from dataclasses import replace
 
 from oni_producer.model.position import Position
-from oni_shared.errors import ConfigError
+from oni_shared.errors import ConfigError, OniError
+
+START_AFRESH = "name a new topic in target.kafka.topic, and load with source.snapshot: initial"
 
 
-def may_continue(stored: str, identity: str) -> bool:
-    """Whether a source of this identity may go on from a checkpoint of the stored one."""
-    kind, _, database = stored.partition(":")
-    return stored == identity or (
-        kind == "dbexport" and identity.startswith(f"informix:{database}:")
-    )
+def check_continues(topic: str, stored: str, identity: str) -> None:
+    """Stops unless a source of this identity may go on from a checkpoint of the stored one."""
+    kind, _, name = stored.partition(":")
+    if stored != identity and not (kind == "dbexport" and identity.startswith(f"informix:{name}:")):
+        raise OniError(
+            f"Topic {topic} carries the changes of {stored}, but the source is {identity}. "
+            f"Correct the source section, or {START_AFRESH}."
+        )
 
 
 def handed_over(stored: Position, first: Position) -> Position:

@@ -6,7 +6,6 @@ from oni_shared.core.image cimport Image, Shape
 cdef unsigned char _PRESENT
 cdef bytes _HEADER
 
-@cython.no_gc
 cdef class Record:
     cdef public object header
     cdef public long long seq, index
@@ -18,19 +17,19 @@ cdef class Record:
     cdef bint precedes(self, Record other) except -1
     cdef Py_ssize_t text_size(self) except -1
 
+cpdef str lsn_text(unsigned long long lsn)
+
 @cython.final
 cdef class AvroWriter:
     cdef bytes _prefix
     cdef Buffer _out
     cdef object _header
-    cdef dict _names
     cdef Py_ssize_t _body_start
     cpdef bytes write(self, Record record)
     @cython.locals(place=Py_ssize_t)
     cdef int _add_header(self, header) except -1
     @cython.locals(rest=cython.longlong, byte=cython.longlong)
     cdef int _add_long(self, long long number) except -1
-    cdef int _add_name(self, str name) except -1
     cdef int _add_field(self, value, bint is_optional) except -1
 
 @cython.final

@@ -64,13 +64,17 @@ class Record:
         self.header, self.seq, self.overlap = header, header.seq, header.overlap
 
 
+def lsn_text(lsn: int) -> str:
+    """Hexadecimal, because JSON readers round numbers above 2**53."""
+    return f"{lsn:x}"
+
+
 class AvroWriter:
     def __init__(self, prefix: bytes) -> None:
         self._prefix = prefix
         self._out = Buffer()
         self._header: Header | None = None
         self._body_start = 0
-        self._names: dict[str, bytes] = {}
 
     def write(self, record: Record) -> bytes:
         """The records of one transaction share a header, which stays in the buffer."""
@@ -82,9 +86,9 @@ class AvroWriter:
         out.size = self._body_start
         self._add_long(record.index)
         self._add_field(record.lsn, True)
-        self._add_name(record.op)
-        self._add_name(record.owner)
-        self._add_name(record.table)
+        self._add_field(record.op, False)
+        self._add_field(record.owner, False)
+        self._add_field(record.table, False)
         self._add_field(None if record.before is None else record.before.text, True)
         self._add_field(None if record.after is None else record.after.text, True)
         self._add_field(record.schema, True)
@@ -108,14 +112,6 @@ class AvroWriter:
             self._out.put(byte | 128)
             byte, rest = rest & 127, rest >> 7
         self._out.put(byte)
-
-    def _add_name(self, name: str) -> None:
-        if (spelled := self._names.get(name)) is None:
-            start = self._out.size
-            self._add_field(name, False)
-            self._names[name] = bytes(self._out.data[start : self._out.size])
-        else:
-            self._out.add(spelled)
 
     def _add_field(self, value: Any, is_optional: bool) -> None:
         if is_optional:

@@ -3,7 +3,6 @@ cimport cython
 cdef Py_ssize_t _LONG
 
 @cython.final
-@cython.no_gc
 cdef class Buffer:
     cdef bytearray data
     cdef object _view

@@ -9,7 +9,6 @@ from oni_shared.errors import DataError
 BEGINTX, COMMTX, RBTX = 1, 2, 3
 INSERT, DELETE, UPDBEF, UPDAFT = 40, 41, 42, 43
 DISCARD, TRUNCATE, TABSCHEMA, TIMEOUT, ERROR = 62, 119, 200, 201, 202
-ROW_KINDS = frozenset({INSERT, DELETE, UPDBEF, UPDAFT})
 
 ROW_HEADER_BYTES = 36
 """A row record's header, before its array of sizes."""

@@ -8,7 +8,6 @@ cdef class Shape:
     cdef readonly dict places
 
 @cython.final
-@cython.no_gc
 cdef class Image:
     cdef readonly bytes text
     cdef readonly Shape shape

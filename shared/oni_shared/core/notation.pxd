@@ -12,5 +12,3 @@ cdef class Notation:
     cdef Py_ssize_t add_json(self, Buffer out, bytes text, Py_ssize_t start) except -1
     cpdef int add_value(self, Buffer out, value) except -1
     cdef Py_ssize_t _add_text(self, Buffer out, bytes text, Py_ssize_t at) except -1
-
-cdef bint _is_bare_fraction(bytes text, Py_ssize_t start, Py_ssize_t end) except -1

@@ -36,7 +36,7 @@ class Notation:
         if text[start] == ord('"'):
             return self._add_text(out, text, start + 1)
         end = out.add_until(text, start, len(text), _ENDS_A_VALUE)
-        if self._exponent and _is_bare_fraction(text, start, end):
+        if self._exponent and text[start:end].strip(b"-0123456789") == b".":
             out.add(self._exponent)
         return end
 
@@ -69,12 +69,3 @@ class Notation:
         if self._quote:
             out.put(self._quote[0])
         return at + 1
-
-
-def _is_bare_fraction(text: bytes, start: int, end: int) -> bool:
-    has_point = False
-    for at in range(start, end):
-        if text[at] in b"eE":
-            return False
-        has_point = has_point or text[at] == ord(".")
-    return has_point

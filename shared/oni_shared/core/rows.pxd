@@ -7,12 +7,11 @@ from oni_shared.core.values cimport ValueReader
 @cython.final
 cdef class _Slot:
     cdef readonly ValueReader reader
-    cdef public bytes label
-    cdef bytes data
+    cdef public bytes label, data
     cdef Py_ssize_t start, end
 
 cdef class _Decoder:
-    cdef readonly object table
+    cdef readonly object table, names
     cdef Shape _shape
     cdef list _wanted
     cdef str _encoding
@@ -26,7 +25,6 @@ cdef class RowDecoder(_Decoder):
     @cython.locals(slot=_Slot, at=Py_ssize_t)
     cpdef Image decode(self, bytes record, lsn)
 
-cdef class QueryDecoder(_Decoder):
-    cdef readonly tuple names
+cdef class FieldDecoder(_Decoder):
     @cython.locals(slot=_Slot)
     cpdef Image decode(self, fields)

@@ -1,5 +1,5 @@
 # cython: wraparound=False, overflowcheck=False
-"""Makes the images of one table's rows, from CDC records or from a query's fields."""
+"""Makes the images of one table's rows, from CDC records, or a query's or a file's fields."""
 
 from collections.abc import Sequence
 
@@ -51,13 +51,10 @@ class _Slot:
 
 
 class _Decoder:
-    """Large objects are absent from its images: a row holds at most their locators."""
-
     def __init__(self, table: Table, slots: dict[str, _Slot], encoding: str) -> None:
-        names = [name for name, type_ in table.types.items() if type_.kind not in LARGE_OBJECTS]
-        self.table = table
-        self._shape = shape_of(tuple(names))
-        self._wanted = [slots[name] for name in names]
+        self.table, self.names = table, tuple(slots)
+        self._shape = shape_of(self.names)
+        self._wanted = list(slots.values())
         for slot, label in zip(self._wanted, self._shape.labels, strict=True):
             slot.label = label
         self._encoding = encoding
@@ -73,7 +70,7 @@ class _Decoder:
                 if slot.data is None or not slot.reader.write(out, slot.data, slot.start, slot.end):
                     out.add(b"null")
         except ValueError as error:
-            raise self._bad_value(self._shape.names[self._wanted.index(slot)], lsn, error) from None
+            raise self._bad_value(self.names[self._wanted.index(slot)], lsn, error) from None
         out.put(ord("}"))
         image = Image.__new__(Image)
         image.fill(out.take(), self._shape, True)
@@ -98,11 +95,12 @@ class _Decoder:
 
 
 class RowDecoder(_Decoder):
-    """Built once for each TABSCHEMA. It steps over the columns that `table` lacks."""
+    """For one TABSCHEMA. It steps over large objects, and the columns that `table` lacks."""
 
     def __init__(self, table: Table, stream_columns: Sequence[Column], encoding: str) -> None:
         slots = {c.name: _Slot(value_reader(c.type, encoding)) for c in stream_columns}
-        super().__init__(table, slots, encoding)
+        names = [name for name, type_ in table.types.items() if type_.kind not in LARGE_OBJECTS]
+        super().__init__(table, {name: slots[name] for name in names}, encoding)
         self._variable = [slot for slot in slots.values() if not slot.reader.width]
         self._fixed = [slot for slot in slots.values() if slot.reader.width]
         self._header_size = framing.ROW_HEADER_BYTES + 4 * len(self._variable)
@@ -132,20 +130,22 @@ class _QueryBoolean(ValueReader):
         return True
 
 
-class QueryDecoder(_Decoder):
+def query_decoder(table: Table, encoding: str) -> "FieldDecoder":
     """A query frames an LVARCHAR and a BOOLEAN in its own way, and the rest as CDC does."""
+    readers: dict[str, ValueReader] = {}
+    for name, type_ in table.types.items():
+        if type_.kind is Kind.LVARCHAR:
+            readers[name] = values.Text(0, type_.length, encoding)
+        elif type_.kind is Kind.BOOLEAN:
+            readers[name] = _QueryBoolean(0)
+        elif type_.kind not in LARGE_OBJECTS:
+            readers[name] = value_reader(type_, encoding)
+    return FieldDecoder(table, readers, encoding)
 
-    def __init__(self, table: Table, encoding: str) -> None:
-        slots = {}
-        for name, type_ in table.types.items():
-            if type_.kind is Kind.LVARCHAR:
-                slots[name] = _Slot(values.Text(0, type_.length, encoding))
-            elif type_.kind is Kind.BOOLEAN:
-                slots[name] = _Slot(_QueryBoolean(0))
-            elif type_.kind not in LARGE_OBJECTS:
-                slots[name] = _Slot(value_reader(type_, encoding))
-        super().__init__(table, slots, encoding)
-        self.names = self._shape.names
+
+class FieldDecoder(_Decoder):
+    def __init__(self, table: Table, readers: dict[str, ValueReader], encoding: str) -> None:
+        super().__init__(table, {name: _Slot(each) for name, each in readers.items()}, encoding)
 
     def decode(self, fields: Sequence[bytes | None]) -> Image:
         for place in range(len(self._wanted)):

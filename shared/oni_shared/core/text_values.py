@@ -14,6 +14,7 @@ from orjson import loads
 from oni_shared.core import packed
 from oni_shared.core.buffer import Buffer
 from oni_shared.core.image import json_of
+from oni_shared.core.values import ValueReader
 from oni_shared.temporal import INTERVAL_STEPS, interval_text
 from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
 
@@ -28,22 +29,27 @@ _PER_LARGER_UNIT = (1, 12, 1, 24, 60, 60)
 _SEPARATORS = "".join([unit.separator or " " for unit in Unit]).encode()
 
 
-class TextReader:
-    def write(self, out: Buffer, text: bytes) -> None:
+class TextReader(ValueReader):
+    def write(self, out: Buffer, data: bytes, start: int, end: int) -> bool:
+        self.spell(out, data if end - start == len(data) else data[start:end])
+        return True
+
+    def spell(self, out: Buffer, text: bytes) -> None:
         """Adds the JSON of a value whose UTF-8 text has no blanks around it."""
         raise NotImplementedError
 
     def read(self, text: str) -> Any:
         out = Buffer()
-        self.write(out, text.strip().encode(errors="replace"))
+        self.spell(out, text.strip().encode(errors="replace"))
         return loads(out.take())
 
 
 class Converted(TextReader):
     def __init__(self, convert: Callable[[str], Any], remembered: int = 0) -> None:
+        super().__init__()
         self._json = lru_cache(remembered)(lambda text: json_of(convert(text.decode())))
 
-    def write(self, out: Buffer, text: bytes) -> None:
+    def spell(self, out: Buffer, text: bytes) -> None:
         out.add(self._json(text))
 
 
@@ -51,13 +57,14 @@ class Number(TextReader):
     """Without a scale, every number fits."""
 
     def __init__(self, type_: ColumnType) -> None:
+        super().__init__()
         self._bits = INTEGER_BITS.get(type_.kind, 0)
         self._floats = type_.scale is None or type_.family is Family.FLOAT
         self._scale = type_.scale or 0
         self._whole = 19 if self._bits else type_.precision - self._scale
         self._most = (1 << INTEGER_BITS.get(type_.kind, 1) - 1) - 1
 
-    def write(self, out: Buffer, text: bytes) -> None:
+    def spell(self, out: Buffer, text: bytes) -> None:
         start = _sign_length(text)
         # Where the point is, and between which characters all digits but zeros lie.
         point, first, last, end, shift = -1, 0, 0, len(text), 0
@@ -110,12 +117,13 @@ class Temporal(TextReader):
     """Reads text that has the fields of one type, for a column of another."""
 
     def __init__(self, written: ColumnType, wanted: ColumnType) -> None:
+        super().__init__()
         self._types, self._is_interval = (written, wanted), wanted.kind is Kind.INTERVAL
         self._written_first, self._written_end = written.first, written.first + len(written.units)
         self._first, self._end = wanted.first, wanted.first + len(wanted.units)
         self._scale = wanted.scale or 0
 
-    def write(self, out: Buffer, text: bytes) -> None:
+    def spell(self, out: Buffer, text: bytes) -> None:
         fields = list(_EARLIEST)
         fraction = self._parse(text, fields)
         for at in range(fraction + self._scale, len(text)):

@@ -23,7 +23,7 @@ _DAY_ZERO, _FIRST_DAY, _LAST_DAY = 693_900, 306, 3_652_364
 
 
 class ValueReader:
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int = 0) -> None:
         self.width = width
         """0 if it varies."""
 

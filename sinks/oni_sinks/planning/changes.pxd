@@ -1,6 +1,5 @@
 cimport cython
 
-@cython.no_gc
 cdef class RowChange:
     cdef readonly object table, before, after, entry
     cdef readonly long long seq

@@ -53,22 +53,17 @@ def plan_in_order(changes: Iterable[RowChange], scratch: Scratch) -> Iterator[St
 def plan_net(changes: Series[RowChange], circumstances: Circumstances) -> Iterator[Step]:
     """The changes end where the source was consistent, or the target refuses the plan."""
     start = 0
-    for end, table in _emptyings(changes):
-        earlier = _Stretch(changes, start, end, circumstances, emptied=table)
-        has_children = not set(table.layout.referrers) <= set(table.layout.references)
-        yield from earlier.steps() if has_children else ()
-        yield Write(Verb.EMPTY, table, [(None, None, end)], False, True, True)
-        yield from () if has_children else earlier.steps()
-        start = end + 1
-    yield from _Stretch(changes, start, len(changes), circumstances).steps()
-
-
-def _emptyings(changes: Iterable[RowChange]) -> list[tuple[int, TableRules]]:
-    found = []
-    for place, change in enumerate(changes):
+    for end, change in enumerate(changes):
         if change.after is None and change.before is None:
-            found.append((place, change.table))
-    return found
+            table = change.table
+            earlier = _Stretch(changes, start, end, circumstances, emptied=table)
+            emptying = Write(Verb.EMPTY, table, [(None, None, end)], False, True, True)
+            has_children = not set(table.layout.referrers) <= set(table.layout.references)
+            yield from earlier.steps() if has_children else ()
+            yield emptying
+            yield from () if has_children else earlier.steps()
+            start = end + 1
+    yield from _Stretch(changes, start, len(changes), circumstances).steps()
 
 
 def _numbered_by_table(changes: list[RowChange], place: int) -> dict[TableRules, list[RowChange]]:

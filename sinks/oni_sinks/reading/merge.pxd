@@ -4,7 +4,6 @@ from oni_shared.core.envelope cimport Decoder
 
 cdef Py_ssize_t _ENTRY_OVERHEAD
 
-@cython.no_gc
 cdef class Entry(Record):
     cdef public long long partition, offset, mark
 

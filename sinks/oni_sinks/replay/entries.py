@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from oni_shared.core.avro import lsn_text
 from oni_shared.core.image import Row, image_of
 from oni_shared.core.sqltext import StatementWriter
-from oni_shared.record import Header, Op, json_text, lsn_text
+from oni_shared.record import Header, Op, json_text
 from oni_shared.schema import Table
 from oni_shared.sql.literals import Form
 from oni_shared.sql.statements import Literals, RowStatement

@@ -6,8 +6,9 @@ from dataclasses import replace
 from oni_producer.model.moves import carried_over
 from oni_producer.model.position import Position
 from oni_producer.outputs.kafka.checkpoint import Checkpoint
+from oni_shared.core.avro import lsn_text
 from oni_shared.errors import OniError
-from oni_shared.record import json_text, lsn_text
+from oni_shared.record import json_text
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from uuid import uuid4
 from confluent_kafka import KafkaError, KafkaException
 
 from oni_producer.model.events import Batch
-from oni_producer.model.handover import handed_over, may_continue
+from oni_producer.model.handover import START_AFRESH, check_continues, handed_over
 from oni_producer.model.position import Position
 from oni_producer.model.roles import OutputInterruptedError, Source
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, CheckpointLog, TableEntry
@@ -44,10 +44,6 @@ _REMEDIES = {
     KafkaError.INVALID_TRANSACTION_TIMEOUT: "Lower target.kafka.transaction_timeout_ms",
     KafkaError._UNSUPPORTED_FEATURE: "Use brokers that support transactions",
 }
-_START_AFRESH = (
-    "name a new topic in target.kafka.topic, and load the targets again with "
-    "source.snapshot: initial"
-)
 
 
 class KafkaOutput:
@@ -162,7 +158,7 @@ class KafkaOutput:
                 raise OniError(
                     f"Topic {self._kafka.topic} has been used, but {self._kafka.checkpoint_topic} "
                     "holds no checkpoint, so changes could be repeated or missed. "
-                    f"Restore that topic, or {_START_AFRESH}."
+                    f"Restore that topic, or {START_AFRESH}."
                 )
             position = self._source.first_position(self._start_lsn)
             identity = self._source.identity
@@ -197,16 +193,12 @@ class KafkaOutput:
                     f"Another producer has taken over topic {topic}, so this one stops. "
                     "Nothing is lost. Run one producer for each topic."
                 )
-            if not may_continue(stored.source, self._source.identity):
-                raise OniError(
-                    f"Topic {topic} carries the changes of {stored.source}, but the source is "
-                    f"{self._source.identity}. Correct the source section, or {_START_AFRESH}."
-                )
+            check_continues(topic, stored.source, self._source.identity)
             if stored.topic_id != topics.topic_id or len(stored.since) > topics.partitions:
                 raise OniError(
                     f"Topic {topic} was deleted and created again after its checkpoint was "
                     f"written, so its changes are gone. Delete {self._kafka.checkpoint_topic} "
-                    f"too or {_START_AFRESH}."
+                    f"too or {START_AFRESH}."
                 )
         placement = Placement(self._kafka.table_groups, topics.partitions, tables.values())
         for table in self._source.tables:

@@ -1,12 +1,11 @@
 cimport cython
 from oni_producer.model.events cimport Transaction
-from oni_shared.core cimport image
+from oni_shared.core cimport avro, image
 from oni_shared.core.avro cimport Record
 from oni_shared.core.image cimport Image
 from oni_shared.core.sqltext cimport StatementWriter
 
 cdef dict _OPS
-cdef str _hex(unsigned long long lsn)
 
 @cython.final
 cdef class TableForm:

@@ -11,7 +11,7 @@ from oni_producer.model.events import Change, Transaction, user_name
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, TableEntry
 from oni_producer.outputs.kafka.placement import Placement
 from oni_shared.config.kafka import KafkaConfig
-from oni_shared.core import image
+from oni_shared.core import avro, image
 from oni_shared.core.avro import Record
 from oni_shared.core.envelope import encoder
 from oni_shared.core.image import Image
@@ -91,8 +91,8 @@ class RecordEncoder:
             user_name(transaction.uid),
             transaction.started,
             transaction.committed,
-            _hex(transaction.begin_lsn),
-            _hex(transaction.commit_lsn),
+            avro.lsn_text(transaction.begin_lsn),
+            avro.lsn_text(transaction.commit_lsn),
             repeats or load is not None,
             None if repeats else load,
         )
@@ -121,7 +121,7 @@ class RecordEncoder:
                 if (chunk.described.get(form.key) or after.described.get(form.key)) is not form:
                     chunk.described[form.key], record.schema = form, form.schema
             record.op, record.owner, record.table = _OPS[op], form.owner, form.name
-            record.lsn = _hex(lsn) if lsn else None
+            record.lsn = avro.lsn_text(lsn) if lsn else None
             record.before = None if old is None else image.image_of(old)
             record.after = None if new is None else image.image_of(new)
             self._add(chunk, form, record, detail)
@@ -174,11 +174,6 @@ class RecordEncoder:
             values.append(self._encode(part))
         record.detail = json_text({**detail, "parts": len(values)})
         return [*values, self._encode(record)]
-
-
-def _hex(lsn: int) -> str:
-    """JSON readers round numbers above 2**53."""
-    return f"{lsn:x}"
 
 
 def _cut(row: Image | None, size: int) -> Iterator[Image]:

@@ -10,8 +10,8 @@ from oni_producer.sources.dbexport.folder import ExportFolder, checksum, opened
 from oni_producer.sources.dbexport.records import Fields, Records
 from oni_producer.sources.dbexport.settings import Notation
 from oni_producer.sources.dbexport.values import field_reader
-from oni_shared.core.buffer import Buffer
-from oni_shared.core.image import Image, shape_of
+from oni_shared.core.image import Image
+from oni_shared.core.rows import FieldDecoder
 from oni_shared.core.text_values import Converted, TextReader
 from oni_shared.errors import DataError
 from oni_shared.schema import Column, Table
@@ -105,7 +105,10 @@ class UnloadFile:
         if not is_closed and not start.rows:
             self._check_no_column_is_missing()
         places = {column.name: place for place, column in enumerate(self.definition.columns)}
-        maker = _ImageMaker([(c, places[c.name], self._reader(c)) for c in table.columns])
+        chosen = [places[column.name] for column in table.columns]
+        required = [(places[c.name], c.name) for c in table.columns if not c.nullable]
+        decoder = _Decoder(table, {c.name: self._reader(c) for c in table.columns}, "utf-8")
+        decoder.records = records
         count, wanted = start.rows, self._width + is_closed
         for fields in records.read(start.offset, start.lines):
             last = fields[-1] if is_closed else None
@@ -118,7 +121,10 @@ class UnloadFile:
             if not is_closed and records.has_return and not has_return:
                 raise records.error("it ends in CRLF, unlike the first. Use one kind of line end")
             count += 1
-            yield maker.image(fields, records)
+            for place, name in required:
+                if fields[place] is None:
+                    raise records.error("it is empty, but NOT NULL. Correct the row", name)
+            yield decoder.decode([fields[place] for place in chosen])
         if count < self.rows:
             raise DataError(f"{self.path}: {self._miscounted(str(count))}.")
         if self._stat() != self._stamp:
@@ -165,34 +171,11 @@ class UnloadFile:
         )
 
 
-class _Field:
-    def __init__(self, column: Column, place: int, reader: TextReader, label: bytes) -> None:
-        self.column, self.place, self.reader, self.label = column, place, reader, label
+class _Decoder(FieldDecoder):
+    records: Records
 
-
-class _ImageMaker:
-    def __init__(self, plan: list[tuple[Column, int, TextReader]]) -> None:
-        self._shape, self._out = shape_of(tuple([step[0].name for step in plan])), Buffer()
-        self._plan = [_Field(*plan[n], label) for n, label in enumerate(self._shape.labels)]
-
-    def image(self, fields: Fields, records: Records) -> Image:
-        out = self._out
-        out.put(ord("{"))
-        try:
-            for field in self._plan:
-                out.add(field.label)
-                if (text := fields[field.place]) is not None:
-                    field.reader.write(out, text)
-                elif field.column.nullable:
-                    out.add(b"null")
-                else:
-                    raise ValueError("it is empty, but NOT NULL. Correct the row")
-        except ValueError as error:
-            raise records.error(str(error), field.column.name) from None
-        out.put(ord("}"))
-        image = Image.__new__(Image)
-        image.fill(out.take(), self._shape, True)
-        return image
+    def _bad_value(self, column: str, lsn: int, error: ValueError) -> DataError:
+        return self.records.error(str(error), column)
 
 
 def _is_blank(fields: Fields) -> bool:

@@ -8,11 +8,11 @@ cdef class _Exact(TextReader):
     cdef TextReader _reader
     cdef bytes _is_own
     @cython.locals(is_own=bint, byte=cython.uchar)
-    cpdef write(self, Buffer out, bytes text)
+    cpdef spell(self, Buffer out, bytes text)
 
 cdef class _Text(TextReader):
     cdef object _type
     cdef bint _is_padded
     cdef Py_ssize_t _length
     cdef Text _json
-    cpdef write(self, Buffer out, bytes text)
+    cpdef spell(self, Buffer out, bytes text)

@@ -45,6 +45,7 @@ class _Exact(TextReader):
     """A number, a time, an interval or a BOOLEAN."""
 
     def __init__(self, type_: ColumnType, money: Money) -> None:
+        super().__init__()
         self._type, self._money, self._reader = type_, money, text_reader(type_)
         has_fraction = type_.family in (Family.DECIMAL, Family.FLOAT)
         self._other_point = ".,".replace(money.point, "") if has_fraction else ""
@@ -52,14 +53,14 @@ class _Exact(TextReader):
         own = set("0123456789-: " + "." * has_point) - set(money.front + money.back)
         self._is_own = bytes([chr(byte) in own for byte in range(256)])
 
-    def write(self, out: Buffer, text: bytes) -> None:
+    def spell(self, out: Buffer, text: bytes) -> None:
         is_own = len(text) > 0 and text[0] != ord(" ") and text[len(text) - 1] != ord(" ")
         for byte in text:
             is_own = is_own and self._is_own[byte] > 0
         if not is_own:
             text = self._in_default_locale(text.decode().strip()).encode()
         try:
-            self._reader.write(out, text)
+            self._reader.spell(out, text)
         except (OverflowError, ValueError) as error:
             reason = "it is too large" if isinstance(error, OverflowError) else error
             remedy = _REMEDIES.get(self._type.family, _CORRECT)
@@ -81,10 +82,11 @@ class _Exact(TextReader):
 
 class _Text(TextReader):
     def __init__(self, type_: ColumnType) -> None:
+        super().__init__()
         self._type, self._is_padded = type_, type_.kind in (Kind.CHAR, Kind.NCHAR)
         self._length, self._json = type_.length or maxsize, Text(0, maxsize, "utf-8")
 
-    def write(self, out: Buffer, text: bytes) -> None:
+    def spell(self, out: Buffer, text: bytes) -> None:
         text = text.rstrip(b" ") if self._is_padded else text
         if len(text) > self._length and (count := len(text.decode())) > self._length:
             raise ValueError(
