@@ -123,7 +123,7 @@ def test_catching_a_bad_value_does_not_pass_over_it(config):
 def test_an_interrupted_transaction_comes_again(config, monkeypatch):
     locks = [OutputInterruptedError("the row is locked")]
 
-    def locked_once(change):
+    def locked_once(transaction, change):
         if locks:
             raise locks.pop()
         return change

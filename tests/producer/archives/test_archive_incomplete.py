@@ -102,7 +102,7 @@ def test_what_is_salvaged_at_a_stop_does_not_pass_over_what_was_read_and_not_wri
         capture.insert(people, (number, "a"))
     # As when large objects swell one read into several batches.
     monkeypatch.setattr(
-        "oni_producer.pipeline.batched", lambda events: ([event] for event in events)
+        "oni_producer.pipeline.StagedSource._staged", lambda _, batch: ([e] for e in batch)
     )
     stop, write = Event(), ArchiveOutput.write
     monkeypatch.setattr(ArchiveOutput, "write", lambda *given: write(*given) or stop.set())
