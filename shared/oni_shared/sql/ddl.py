@@ -128,12 +128,8 @@ class _Reader:
         _check_one_statement(cursor.tokens)
         if cursor.accept("create"):
             self._create(clauses)
-        elif cursor.accept("alter", "table"):
-            reference = clauses.reference()
-            clauses.alterations()
+        elif reference := clauses.alteration():
             self._alter(reference, clauses.changes)
-        elif cursor.accept("rename", "column"):
-            self._alter(clauses.renaming(), clauses.changes)
         elif cursor.accept("rename", "table"):
             reference = clauses.reference()
             cursor.expect("to")

@@ -18,7 +18,6 @@ from oni_shared.sql.ddl_model import (
     Reference,
 )
 from oni_shared.sql.literals import qualifier_text
-from oni_shared.sql.statements import listed
 from oni_shared.sql.tokens import Cursor, TokenKind, spell
 from oni_shared.types import NUMBERS, Kind, Unit
 
@@ -53,9 +52,14 @@ class Clauses:
         """The parentheses of CREATE TABLE or CREATE ROW TYPE."""
         self._list(self._element)
 
-    def alterations(self) -> None:
-        """All that follows ALTER TABLE and its name."""
+    def alteration(self) -> Reference | None:
+        """Takes an ALTER TABLE or a RENAME COLUMN, if that comes next. Returns its table."""
         cursor = self.cursor
+        if cursor.accept("rename", "column"):
+            return self._renaming()
+        if not cursor.accept("alter", "table"):
+            return None
+        table = self.reference()
         while not cursor.done:
             if self._at_option():
                 self._passed_over["table option"] += 1
@@ -74,8 +78,9 @@ class Clauses:
             else:
                 raise cursor.expected("ADD, DROP or MODIFY")
             cursor.accept(",")
+        return table
 
-    def renaming(self) -> Reference:
+    def _renaming(self) -> Reference:
         """All that follows RENAME COLUMN. Returns the table."""
         cursor = self.cursor
         table = self.reference() if cursor.peek(3).text == "." else Reference(None, cursor.name())
@@ -101,7 +106,7 @@ class Clauses:
 
     def _list(self, item: Callable[[], _Item]) -> list[_Item]:
         self.cursor.expect("(")
-        items = listed(self.cursor, lambda _: item())
+        items = self.cursor.listed(item)
         if not self.cursor.accept(")"):
             raise self.cursor.expected("',' or ')'")
         return items

@@ -58,9 +58,7 @@ class Schema:
         self._change_children(table, lambda _: None)
 
     def has(self, reference: Reference) -> bool:
-        return any(
-            t.name == reference.name and t.owner == reference.owner for t in self.definitions
-        )
+        return any(table.reference == reference for table in self.definitions)
 
     def apply(self, table: TableDefinition, change: Change) -> None:
         match change:

@@ -1,7 +1,7 @@
 """Reads a statement that changes one row, as oni or the Log Ripper writes it."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from oni_shared.core.image import Row
 from oni_shared.record import Op
@@ -11,7 +11,6 @@ from oni_shared.sql.literals import Form, Literal, read_literal, refuse_truncate
 from oni_shared.sql.tokens import Cursor, SqlError, Token, tokenize
 
 Literals = dict[str, Literal]
-_Item = TypeVar("_Item")
 
 
 class RowStatement(NamedTuple):
@@ -49,11 +48,11 @@ def read_row_statement(tokens: Iterable[Token]) -> RowStatement:
         after = _inserted(cursor)
     elif op is Op.UPDATE:
         cursor.expect("set")
-        after = _by_name(listed(cursor, _equality))
+        after = _by_name(cursor.listed(lambda: _equality(cursor)))
     if op in (Op.UPDATE, Op.DELETE):
         cursor.expect("where")
         is_bare = cursor.accept("1", "=", "1")
-        before = {} if is_bare else _by_name(listed(cursor, _condition, "and"))
+        before = {} if is_bare else _by_name(cursor.listed(lambda: _condition(cursor), "and"))
     if not cursor.done:
         raise cursor.expected("the end of the statement")
     return RowStatement(op, owner, table, before, after)
@@ -72,18 +71,11 @@ def read_op(cursor: Cursor) -> Op | None:
     return None
 
 
-def listed(cursor: Cursor, read: Callable[[Cursor], _Item], separator: str = ",") -> list[_Item]:
-    items = [read(cursor)]
-    while cursor.accept(separator):
-        items.append(read(cursor))
-    return items
-
-
 def _inserted(cursor: Cursor) -> Literals:
     cursor.expect("(")
-    names = listed(cursor, Cursor.name)
+    names = cursor.listed(cursor.name)
     cursor.expect(")", "values", "(")
-    values = listed(cursor, _literal)
+    values = cursor.listed(lambda: _literal(cursor))
     if len(names) != len(values):
         raise cursor.error(f"{len(names)} column(s) are given {len(values)} value(s)")
     cursor.expect(")")

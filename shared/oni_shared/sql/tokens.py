@@ -1,12 +1,16 @@
 """Cuts Informix SQL into tokens and statements, and walks them for hand-written parsers."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+from more_itertools import split_after
 
 from oni_shared.errors import OniError
+
+_Item = TypeVar("_Item")
 
 
 class SqlError(OniError):
@@ -84,14 +88,7 @@ def split_statements(tokens: Iterable[Token]) -> Iterator[list[Token]]:
 
     So the last list may hold only layout. The body of a routine is cut at its semicolons too.
     """
-    statement: list[Token] = []
-    for token in tokens:
-        statement.append(token)
-        if token.text == ";":
-            yield statement
-            statement = []
-    if statement:
-        yield statement
+    return split_after(tokens, lambda token: token.text == ";")
 
 
 def spell(tokens: Sequence[Token]) -> str:
@@ -158,6 +155,12 @@ class Cursor:
         owner = self.take(*NAME_KINDS, TokenKind.STRING, what="an owner").name
         self.position += 1
         return owner, self.name()
+
+    def listed(self, read: Callable[[], _Item], separator: str = ",") -> list[_Item]:
+        items = [read()]
+        while self.accept(separator):
+            items.append(read())
+        return items
 
     def group(self) -> list[Token]:
         """Take a pair of parentheses. Returns what stands between them."""

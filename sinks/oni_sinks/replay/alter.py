@@ -25,12 +25,7 @@ _BY_HAND = "Make the change on the target and in --schema, and move the file awa
 def read_alteration(sql: str, schema: Schema) -> tuple[Reference, list[ColumnChange]]:
     cursor = Cursor(tokenize(sql))
     clauses = Clauses(cursor, schema.passed_over, schema.ansi)
-    if cursor.accept("rename", "column"):
-        reference = clauses.renaming()
-    elif cursor.accept("alter", "table"):
-        reference = clauses.reference()
-        clauses.alterations()
-    else:
+    if (reference := clauses.alteration()) is None:
         raise SqlError(1, "expected ALTER TABLE or RENAME COLUMN in a tx_-1 file")
     if not cursor.done:
         raise cursor.expected("the end of the statement")

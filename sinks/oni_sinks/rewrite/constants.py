@@ -16,20 +16,15 @@ from oni_sinks.rewrite.spelling import Speller, bytes_literal, within_limits
 NEEDS_SCHEMA = "Give the table's DDL with --schema"
 
 # What a string of the right shape might be meant as.
-_DISGUISED = tuple(
-    map(
-        parse_type,
-        (
-            "boolean",
-            "date",
-            "datetime year to hour",
-            "datetime year to minute",
-            "datetime year to second",
-            "datetime year to fraction(5)",
-            "datetime hour to second",
-            "datetime hour to fraction(5)",
-        ),
-    )
+_DISGUISED = (
+    "boolean",
+    "date",
+    "datetime year to hour",
+    "datetime year to minute",
+    "datetime year to second",
+    "datetime year to fraction(5)",
+    "datetime hour to second",
+    "datetime hour to fraction(5)",
 )
 # A date that follows DBDATE, and an interval whose sign covers several fields.
 _MISREAD = re.compile(r"\d\d?([/.-])\d\d?\1(\d\d|\d{4})|-\d+( \d+(:[\d:.]+)?|-\d\d?)")
@@ -97,7 +92,7 @@ class Constants:
         if _MISREAD.fullmatch(literal.value):
             return "a date or an interval"
         if not self._dialect.infers_strings:
-            for type_ in _DISGUISED:
+            for type_ in map(parse_type, _DISGUISED):
                 with suppress(SqlError):
                     return None if self._typed(literal, type_) == spelled else f"a {type_}"
         return None

@@ -1,12 +1,11 @@
 """Rewrites values and conditions. Only what means the same on every engine gets through."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from oni_shared.schema import Table
 from oni_shared.sql.ddl_model import SERIALS
 from oni_shared.sql.literals import Form, Literal, read_literal, read_qualifier
-from oni_shared.sql.statements import listed
 from oni_shared.sql.tokens import NAME_KINDS, SqlError, Token, TokenKind
 from oni_shared.types import NUMBERS, ColumnType, Family, Unit, parse_type
 from oni_sinks.dialects.base import Dialect
@@ -25,6 +24,7 @@ _BUILT_INS = frozenset(
     | {"select", "case", "exists", "default", "true", "false"}
 )
 _DEEPEST = 50
+_Read = TypeVar("_Read")
 
 
 class Operand(NamedTuple):
@@ -116,14 +116,15 @@ class Expressions:
         while self._cursor.accept("and") or self._cursor.accept("or"):
             self._predicate()
 
-    def _nested(self, read: Callable[[], object]) -> None:
+    def _nested(self, read: Callable[[], _Read]) -> _Read:
         self._cursor.expect("(")
         self._depth += 1
         if self._depth > _DEEPEST:
             raise self._cursor.error(f"parentheses are nested more than {_DEEPEST} deep")
-        read()
+        inner = read()
         self._depth -= 1
         self._cursor.expect(")")
+        return inner
 
     def _predicate(self) -> None:
         cursor = self._cursor
@@ -143,7 +144,7 @@ class Expressions:
             cursor.expect("and")
             operands.append(self._value())
         elif cursor.accept("in") or cursor.accept("not", "in"):
-            self._nested(lambda: operands.extend(listed(cursor, lambda _: self._value())))
+            operands += self._nested(lambda: cursor.listed(self._value))
         elif not (cursor.accept("is", "null") or cursor.accept("is", "not", "null")):
             raise cursor.expected("a comparison, BETWEEN, IN or IS NULL")
         self._compare(operands, orders)
@@ -212,11 +213,10 @@ class Expressions:
             is_number = literal.form is Form.NUMBER
             type_ = agreement.number_type(literal.value) if is_number else literal.type
         elif cursor.at("("):
-            inner: list[Operand] = []
-            self._nested(lambda: inner.append(self._value()))
-            if inner[0].literal is not None:
-                return inner[0]._replace(start=start, end=cursor.position)
-            column, type_ = inner[0].column, inner[0].type
+            inner = self._nested(self._value)
+            if inner.literal is not None:
+                return inner._replace(start=start, end=cursor.position)
+            column, type_ = inner.column, inner.type
         else:
             text, type_ = self._built_in()
             self._draft.replace(start, text)
@@ -255,9 +255,8 @@ class Expressions:
         return "today" if type_.last is Unit.DAY else "current"
 
     def _mdy(self) -> str:
-        arguments: list[Operand] = []
         wanted, self._wants_numbers = self._wants_numbers, True
-        self._nested(lambda: arguments.extend(listed(self._cursor, lambda _: self._value())))
+        arguments = self._nested(lambda: self._cursor.listed(self._value))
         if len(arguments) != 3:
             raise self._cursor.error("MDY() takes a month, a day and a year")
         spelled = []

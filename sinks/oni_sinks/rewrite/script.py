@@ -8,7 +8,7 @@ from oni_shared.errors import OniError
 from oni_shared.record import Op
 from oni_shared.schema import Table
 from oni_shared.sql.literals import refuse_truncated
-from oni_shared.sql.statements import listed, read_op
+from oni_shared.sql.statements import read_op
 from oni_shared.sql.tokens import Cursor, SqlError, Token, TokenKind, split_statements, tokenize
 from oni_sinks.dialects.base import Dialect
 from oni_sinks.dialects.storage import MisfitError
@@ -100,7 +100,7 @@ class Translator:
             return
         if op is Op.UPDATE:
             cursor.expect("set")
-            listed(cursor, lambda _: expressions.assignment())
+            cursor.listed(expressions.assignment)
         if cursor.accept("where"):
             expressions.condition()
 
@@ -126,10 +126,10 @@ class Translator:
 def _insert(cursor: Cursor, expressions: Expressions, declared: Sequence[str]) -> None:
     columns = declared
     if cursor.accept("("):
-        columns = listed(cursor, lambda _: expressions.column())
+        columns = cursor.listed(expressions.column)
         cursor.expect(")")
     cursor.expect("values", "(")
-    values = listed(cursor, lambda _: expressions.inserted())
+    values = cursor.listed(expressions.inserted)
     cursor.expect(")")
     if columns and len(columns) != len(values):
         raise cursor.error(f"{len(columns)} column(s) are given {len(values)} value(s)")

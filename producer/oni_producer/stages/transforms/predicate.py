@@ -13,7 +13,6 @@ from oni_shared.core.image import Row
 from oni_shared.schema import Table
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal, read_literal
-from oni_shared.sql.statements import listed
 from oni_shared.sql.tokens import Cursor, SqlError, TokenKind, tokenize
 from oni_shared.temporal import interval_amount
 from oni_shared.types import LARGE_OBJECTS, ColumnType, Family, parse_type
@@ -52,12 +51,10 @@ class _Parser:
         self.tested: set[str] = set()
 
     def disjunction(self, depth: int) -> Predicate:
-        terms = listed(self._cursor, lambda _: self._conjunction(depth), "or")
-        return _joined(terms, decisive=True)
+        return _joined(self._cursor.listed(lambda: self._conjunction(depth), "or"), decisive=True)
 
     def _conjunction(self, depth: int) -> Predicate:
-        terms = listed(self._cursor, lambda _: self._term(depth), "and")
-        return _joined(terms, decisive=False)
+        return _joined(self._cursor.listed(lambda: self._term(depth), "and"), decisive=False)
 
     def _term(self, depth: int) -> Predicate:
         cursor = self._cursor
@@ -86,7 +83,7 @@ class _Parser:
     def _membership(self, name: str) -> Predicate:
         cursor = self._cursor
         if cursor.accept("in", "("):
-            terms = listed(cursor, lambda _: self._comparison(name, operator.eq))
+            terms = cursor.listed(lambda: self._comparison(name, operator.eq))
             cursor.expect(")")
             return _joined(terms, decisive=True)
         if cursor.accept("between"):
