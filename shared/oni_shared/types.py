@@ -1,7 +1,7 @@
 """Informix column types, and the parser of their spellings."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from functools import cache
 
@@ -84,6 +84,8 @@ INTEGER_BITS = {
     Kind.INT8: 64,
     Kind.SERIAL8: 64,
 }
+SERIALS = {Kind.SERIAL: Kind.INTEGER, Kind.SERIAL8: Kind.INT8, Kind.BIGSERIAL: Kind.BIGINT}
+"""Each with the plain integer that holds its values."""
 LARGE_OBJECTS = frozenset({Kind.TEXT, Kind.CLOB, Kind.BYTE, Kind.BLOB})
 
 # Each sized text type's default and greatest length in bytes.
@@ -134,6 +136,11 @@ class ColumnType:
     @property
     def family(self) -> Family:
         return _FAMILIES[self.kind]
+
+    @property
+    def plain(self) -> "ColumnType":
+        """Without a counter: a target's serial could put a number of its own in place of a 0."""
+        return replace(self, kind=SERIALS.get(self.kind, self.kind))
 
     @property
     def units(self) -> list[Unit]:

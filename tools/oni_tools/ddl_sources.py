@@ -16,8 +16,8 @@ from oni_shared.config.source import SourceConfig
 from oni_shared.informix.connection import Login, connect
 from oni_shared.schema import Table
 from oni_shared.sql.ddl import Schema
-from oni_shared.sql.ddl_model import SERIALS, ForeignKey, Index, TableDefinition
-from oni_shared.types import LARGE_OBJECTS
+from oni_shared.sql.ddl_model import ForeignKey, Index, TableDefinition
+from oni_shared.types import LARGE_OBJECTS, SERIALS
 from oni_tools.ddl_catalog import read_counters, read_keys
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,8 @@ from oni_shared.core.sqltext import identifier
 from oni_shared.errors import ConfigError, OniError
 from oni_shared.schema import Column, Table
 from oni_shared.schema_change import Add, Drop, Modify, Rename, Step, widens
-from oni_shared.sql.ddl_model import SERIALS, ColumnDefinition
-from oni_shared.types import LARGE_OBJECTS, Kind
+from oni_shared.sql.ddl_model import ColumnDefinition
+from oni_shared.types import LARGE_OBJECTS, SERIALS, Kind
 
 _PADDED = (Kind.CHAR, Kind.NCHAR)
 

@@ -9,17 +9,10 @@ from typing import TypeVar
 from oni_shared.schema import Key
 from oni_shared.schema_change import Drop, Rename
 from oni_shared.sql.ddl_changes import AddColumn, Change, DropConstraint, ModifyColumn
-from oni_shared.sql.ddl_model import (
-    SERIALS,
-    ColumnDefinition,
-    Default,
-    ForeignKey,
-    Index,
-    Reference,
-)
+from oni_shared.sql.ddl_model import ColumnDefinition, Default, ForeignKey, Index, Reference
 from oni_shared.sql.literals import qualifier_text
 from oni_shared.sql.tokens import Cursor, TokenKind, spell
-from oni_shared.types import NUMBERS, Kind, Unit
+from oni_shared.types import NUMBERS, SERIALS, Kind, Unit
 
 _Item = TypeVar("_Item")
 

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from oni_shared.schema import Column, Key, Table, best_first
-from oni_shared.types import ColumnType, Kind, parse_type
-
-SERIALS = frozenset({Kind.SERIAL, Kind.SERIAL8, Kind.BIGSERIAL})
+from oni_shared.types import ColumnType, parse_type
 
 
 class Reference(NamedTuple):

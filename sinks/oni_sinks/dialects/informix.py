@@ -1,17 +1,10 @@
 """Informix 12.10 and later, with DELIMIDENT set."""
 
-from dataclasses import replace
-
 from oni_shared.informix.coltypes import spell_type
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Kind, parse_type
 from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect
-from oni_sinks.dialects.informix_values import (
-    PLAIN_INTEGERS,
-    InformixStorage,
-    adapter_for,
-    storage_of,
-)
+from oni_sinks.dialects.informix_values import InformixStorage, adapter_for, storage_of
 from oni_sinks.dialects.storage import UNKNOWN, Converter, Storage
 
 _TABLE = "(SELECT tabid FROM informix.systables WHERE owner = ? AND tabname = ?)"
@@ -115,7 +108,7 @@ class Informix(Dialect):
         self.is_ansi = False
 
     def column_type(self, type_: ColumnType) -> str:
-        return _spelled(self._widened(type_))
+        return str(self._widened(type_).plain).upper()
 
     def column_types(self, table: Table) -> dict[str, str]:
         """Where a key or the row has no room for wider text, the longest stay as they are."""
@@ -130,7 +123,7 @@ class Informix(Dialect):
                 if sum(_most_bytes(types[each]) for each in names) <= limit:
                     break
                 types[name] = table.types[name]
-        return {name: _spelled(type_) for name, type_ in types.items()}
+        return {name: str(type_.plain).upper() for name, type_ in types.items()}
 
     def _widened(self, type_: ColumnType) -> ColumnType:
         """Lengths count bytes, and Latin-1 text can double in UTF-8."""
@@ -167,10 +160,6 @@ class Informix(Dialect):
         # Equality overlooks trailing blanks.
         ended = f"CAST({{}} AS LVARCHAR({storage.length})) || '.'".format
         return f"{equal} AND {ended(self.quote(column))} = {ended(PARAM)}"
-
-
-def _spelled(type_: ColumnType) -> str:
-    return str(replace(type_, kind=PLAIN_INTEGERS.get(type_.kind, type_.kind))).upper()
 
 
 def _most_bytes(type_: ColumnType) -> int:

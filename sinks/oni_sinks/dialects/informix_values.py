@@ -7,11 +7,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from oni_shared.temporal import interval_amount, interval_text, missing_fields
-from oni_shared.types import INTEGER_BITS, LARGE_OBJECTS, ColumnType, Family, Kind, Unit
+from oni_shared.types import INTEGER_BITS, LARGE_OBJECTS, SERIALS, ColumnType, Family, Kind, Unit
 from oni_sinks.dialects.floats import finite, finite_single
 from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
-PLAIN_INTEGERS = {Kind.SERIAL: Kind.INTEGER, Kind.BIGSERIAL: Kind.BIGINT, Kind.SERIAL8: Kind.INT8}
 _DECIMAL_EXPONENTS = range(-130, 126)
 
 
@@ -76,7 +75,7 @@ def adapter_for(source: ColumnType, column: ColumnType, encoding: str) -> Conver
 
 
 def _integer(column: ColumnType, number: int) -> int | str:
-    if number == 0 and column.kind in PLAIN_INTEGERS:
+    if number == 0 and column.kind in SERIALS:
         raise MisfitError("would put a number of its own in place of 0")
     if number == -(2 ** (INTEGER_BITS[column.kind] - 1)):
         raise MisfitError("is too small for the value")

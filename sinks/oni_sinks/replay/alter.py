@@ -10,11 +10,12 @@ from oni_shared.schema_change import Drop
 from oni_shared.sql.ddl import Schema
 from oni_shared.sql.ddl_changes import AddColumn, ColumnChange, ModifyColumn
 from oni_shared.sql.ddl_clauses import Clauses
-from oni_shared.sql.ddl_model import SERIALS, ColumnDefinition, Default, Reference
+from oni_shared.sql.ddl_model import ColumnDefinition, Default, Reference
 from oni_shared.sql.ddl_schema import DefinitionError
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal
 from oni_shared.sql.tokens import Cursor, SqlError, tokenize
+from oni_shared.types import SERIALS
 from oni_sinks.drivers.base import Target
 from oni_sinks.naming import Naming
 from oni_sinks.schema_changes.plan import Plan, UnsafeStepError

@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from oni_shared.schema import Table
-from oni_shared.sql.ddl_model import SERIALS
 from oni_shared.sql.literals import Form, Literal, read_literal, read_qualifier
 from oni_shared.sql.tokens import NAME_KINDS, SqlError, Token, TokenKind
-from oni_shared.types import NUMBERS, ColumnType, Family, Unit, parse_type
+from oni_shared.types import NUMBERS, SERIALS, ColumnType, Family, Unit, parse_type
 from oni_sinks.dialects.base import Dialect
 from oni_sinks.rewrite import agreement
 from oni_sinks.rewrite.constants import NEEDS_SCHEMA, Constants

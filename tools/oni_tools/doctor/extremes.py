@@ -6,8 +6,7 @@ from typing import Any
 
 from oni_shared.core.image import Row
 from oni_shared.schema import Column, Table
-from oni_shared.sql.ddl_model import SERIALS
-from oni_shared.types import ColumnType, parse_type
+from oni_shared.types import SERIALS, ColumnType, parse_type
 from oni_tools.demo.capture import Change
 
 _BIGGEST = "9223372036854775807"

@@ -15,14 +15,12 @@ from oni_shared.schema import Column
 from oni_shared.sql.images import image_value
 from oni_shared.sql.literals import Form, Literal, read_literal
 from oni_shared.sql.tokens import Cursor, SqlError, tokenize
-from oni_shared.types import LARGE_OBJECTS, ColumnType, Family, Kind, parse_type
+from oni_shared.types import LARGE_OBJECTS, Family, parse_type
 
 log = logging.getLogger(__name__)
 
 _HASH_WIDTH = 64
 _GROUP = re.compile(r"\$\{([0-9]{1,3})\}")
-# A target's serial column could put a number of its own in place of a 0.
-_WITHOUT_COUNTER = {Kind.SERIAL: Kind.INTEGER, Kind.SERIAL8: Kind.INT8, Kind.BIGSERIAL: Kind.BIGINT}
 # Python would read these as sets of letters.
 _POSIX_CLASSES = {
     "digit": "0-9",
@@ -69,13 +67,13 @@ def sharing(before: Column, after: Column) -> tuple[Column, Convert, Convert]:
         type_ = text_type(text_width(before.type), text_width(after.type))
         return Column(before.name, type_, nullable), _past_null(as_text), _past_null(as_text)
     # Between other types only a cast gets here, and it is exact in both directions.
-    type_ = _plain(before.type)
+    type_ = before.type.plain
     back = _same if after.type == type_ else _past_null(converter(after.type, type_))
     return Column(before.name, type_, nullable), _same, back
 
 
 def _redact(rule: TransformConfig, column: Column) -> Operation:
-    literal, type_ = _literal("value", rule.value or "NULL"), _plain(column.type)
+    literal, type_ = _literal("value", rule.value or "NULL"), column.type.plain
     if type_.family is Family.TEXT and literal.form is Form.NUMBER:
         literal = literal._replace(form=Form.STRING)
     try:
@@ -144,7 +142,7 @@ def _mask(rule: TransformConfig, column: Column, where: str) -> Operation:
 
 
 def _cast(rule: TransformConfig, column: Column) -> Operation:
-    type_ = _plain(parse_type(rule.to or ""))
+    type_ = parse_type(rule.to or "").plain
     # '1' and '01' are one number.
     keeps_apart = column.type.family is not Family.TEXT or type_.family is Family.TEXT
     convert = _past_null(converter(column.type, type_))
@@ -169,10 +167,6 @@ def _expression(text: str) -> re.Pattern[str]:
         return re.compile(re.sub(r"\[:(\w+):\]", lambda m: _POSIX_CLASSES.get(m[1], m[0]), text))
     except (re.error, OverflowError) as error:
         raise ValueError(f"`match` is not a regular expression: {error}") from None
-
-
-def _plain(type_: ColumnType) -> ColumnType:
-    return replace(type_, kind=_WITHOUT_COUNTER.get(type_.kind, type_.kind))
 
 
 def _width(text: str | None) -> int:
