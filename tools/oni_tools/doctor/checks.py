@@ -71,9 +71,11 @@ def load_parts(path: Path, *parts: str) -> Config:
         logger.disabled = False
     others = dict.fromkeys(name for name in TARGET_NAMES if name not in parts)
     source = config.source if "source" in parts else SourceConfig()
-    return config.model_copy(
-        update={"source": source, "target": config.target.model_copy(update=others)}
-    )
+    return with_target(config, **others).model_copy(update={"source": source})
+
+
+def with_target(config: Config, **settings: object) -> Config:
+    return config.model_copy(update={"target": config.target.model_copy(update=settings)})
 
 
 def is_live(config: Config) -> bool:
@@ -99,8 +101,7 @@ def check_kafka(config: Config) -> str:
 
 def check_producer(config: Config, path: Path) -> str:
     modes = (*archive_folders(config), *(["kafka"] if uses_kafka(config) else []))
-    target = config.target.model_copy(update={"mode": modes})
-    preflight.check(config.model_copy(update={"target": target}), path, "auto")
+    preflight.check(with_target(config, mode=modes), path, "auto")
     return "Its outputs are fit, and it can start from their positions."
 
 
@@ -127,7 +128,5 @@ def sparing_sqlite(config: Config) -> Iterator[Config]:
                     "target.sqlite.path."
                 )
             folder = stack.enter_context(TemporaryDirectory("", "oni_doctor_", sqlite.path.parent))
-            scratch = SqliteConfig(path=Path(folder, "scratch.db"))
-            target = config.target.model_copy(update={"sqlite": scratch})
-            config = config.model_copy(update={"target": target})
+            config = with_target(config, sqlite=SqliteConfig(path=Path(folder, "scratch.db")))
         yield config

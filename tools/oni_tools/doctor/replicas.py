@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any
 
 import orjson
 
@@ -44,25 +43,21 @@ class ScratchReplicas:
         self.name = name
         self.group = f"{config.kafka.topic}_{name}"
         self.results = {trial.type: Result(len(trial.values)) for trial in trials}
-        self.is_compared = False
         self._config = config
         self._trials = trials
         self._names = {t.name: f"{t.name}{number}" for trial in trials for t in trial.tables}
+        self.sink_settings = {
+            "group": self.group,
+            "apply": config.sink.apply,
+            "on_error": "skip_statement",
+            "tables": {"rename": self._names},
+        }
         with closing(make_target(name, config)) as target:
             target.connect()
             self.dialect = target.dialect.name
             self._schema = catalog.default_schema(target)
             self._found_ledgers = {each.name for each in self._ledgers(target) if each.exists()}
             self.version = server_version(target)
-
-    @property
-    def sink_settings(self) -> dict[str, Any]:
-        return {
-            "group": self.group,
-            "apply": self._config.sink.apply,
-            "on_error": "skip_statement",
-            "tables": {"rename": self._names},
-        }
 
     def compare(self, phase: int) -> None:
         with closing(make_target(self.name, self._config)) as target:

@@ -14,7 +14,7 @@ import click
 from oni_shared.config import Config
 from oni_tools.demo.brokers import changes_published, remove_scratch
 from oni_tools.doctor import report
-from oni_tools.doctor.checks import Findings, is_live
+from oni_tools.doctor.checks import Findings, is_live, with_target
 from oni_tools.doctor.extremes import Trial, trials
 from oni_tools.doctor.replicas import ScratchReplicas
 from oni_tools.doctor.sources import GeneratedSource, LiveSource
@@ -27,7 +27,7 @@ def round_trip(config: Config, targets: Sequence[str], findings: Findings) -> No
     name = f"oni_doctor_{secrets.token_hex(4)}"
     own = {"topic": name, "partitions": 2, "table_groups": (), "create_topics": True}
     kafka = config.kafka.model_copy(update=own | {"mark_interval_ms": 500})
-    config = config.model_copy(update={"target": config.target.model_copy(update={"kafka": kafka})})
+    config = with_target(config, kafka=kafka)
     findings.note("...", "round trip", f"Working in tables, topics and groups named {name}...")
     with TemporaryDirectory(prefix="oni-doctor-") as folder:
         trip = _Trip(config, Path(folder), findings)
@@ -47,6 +47,7 @@ class _Trip:
         self._source = LiveSource(config) if is_live(config) else GeneratedSource(folder)
         self._trials: list[Trial] = trials(config.kafka.topic, self._source.encoding)
         self._replicas: list[ScratchReplicas] = []
+        self._compared: list[ScratchReplicas] = []
         self._programs = ExitStack()
 
     def run(self, targets: Sequence[str]) -> None:
@@ -67,8 +68,7 @@ class _Trip:
             else:
                 self._start_producer().finish()
             going = self._apply(going, phase)
-        for replicas in going:
-            replicas.is_compared = True
+        self._compared = going
 
     def remove(self) -> None:
         """Goes on after a failure. A second Ctrl-C must not cut it short."""
@@ -93,7 +93,7 @@ class _Trip:
     def report(self) -> None:
         lines = list(report.heading(self._source.version, self._config.sink.apply))
         for replicas in self._replicas:
-            results = replicas.results if replicas.is_compared else None
+            results = replicas.results if replicas in self._compared else None
             lines += report.section(replicas.name, replicas.version, results)
             faults = [
                 f"{type_}: {result.fault}. {result.reason}".rstrip()

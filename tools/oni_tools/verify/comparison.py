@@ -13,12 +13,12 @@ from oni_shared.errors import OniError
 from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.layout import ForeignKeys
 from oni_sinks.drivers import catalog
-from oni_sinks.drivers.base import DataFaultError, Target
+from oni_sinks.drivers.base import DataFaultError
 from oni_tools.verify.pairing import Pairing, column_faults
 from oni_tools.verify.pipeline import Pipeline, SinkRows, UnsettledError
 from oni_tools.verify.repair import Repairer
 from oni_tools.verify.report import TableReport
-from oni_tools.verify.sources import ServerRows, Source, patiently
+from oni_tools.verify.sources import ServerRows, patiently
 from oni_tools.verify.spill import Spill
 
 READINGS = 5
@@ -35,26 +35,24 @@ class Options:
 
 @dataclass(frozen=True)
 class Comparer:
-    source: Source
-    target: Target
     pipeline: Pipeline
     options: Options
     foreign_keys: ForeignKeys
 
     def compare(self, transform: TableTransform, name: TableName) -> TableReport:
-        report = TableReport(transform.table.full_name, str(name))
-        layout = catalog.describe(self.target, name, self.foreign_keys)
-        self.target.rollback()
+        target, report = self.pipeline.target, TableReport(transform.table.full_name, str(name))
+        layout = catalog.describe(target, name, self.foreign_keys)
+        target.rollback()
         if layout is None:
             report.faults = ["the table is missing"]
-        elif faults := column_faults(self.target, transform.table, layout):
+        elif faults := column_faults(target, transform.table, layout):
             report.faults = faults
         else:
             try:
                 with closing(Spill()) as spill:
-                    _Comparison(self, Pairing(self.target, transform, layout), spill, report).run()
+                    _Comparison(self, Pairing(target, transform, layout), spill, report).run()
             except NotNowError as error:
-                self.target.rollback()
+                target.rollback()
                 report.faults = [f"the source cannot be read, as {error}. Raise --wait"]
             except sqlite3.OperationalError as error:
                 raise OniError(
@@ -68,7 +66,7 @@ class _Comparison:
     def __init__(
         self, comparer: Comparer, pairing: Pairing, spill: Spill, report: TableReport
     ) -> None:
-        self._comparer = comparer
+        self._options = comparer.options
         self._pipeline = comparer.pipeline
         self._pairing = pairing
         self._spill = spill
@@ -78,7 +76,7 @@ class _Comparison:
     def run(self) -> None:
         for reading in range(1, READINGS + 1):
             start = self._pipeline.sink_rows()
-            if not patiently(self._comparer.options.wait, self._read):
+            if not patiently(self._options.wait, self._read):
                 return
             try:
                 mark = self._settle(start)
@@ -89,7 +87,7 @@ class _Comparison:
                     raise UnsettledError(f"These rows changed during each of {READINGS} readings.")
                 self._pipeline.wait_for_sink(mark)
             except UnsettledError as error:
-                self._comparer.target.rollback()
+                self._pipeline.target.rollback()
                 self._report.notes.append(str(error))
                 self._record(with_moving=True)
                 return
@@ -98,7 +96,7 @@ class _Comparison:
     def _read(self) -> int:
         """Reads both sides, or the rows of both that moved. Returns the number of suspects."""
         pairing, spill, report = self._pairing, self._spill, self._report
-        source, rows = self._comparer.source, pairing.target_rows
+        source, rows = self._pipeline.source, pairing.target_rows
         spill.forget_added()
         if self._all_move:
             # What was found before the table was emptied says nothing of it now.
@@ -109,7 +107,7 @@ class _Comparison:
         else:
             for keys in spill.wanted_keys(min(rows.batch, _KEYS_A_QUERY)):
                 self._read_by(source, keys)
-        self._comparer.target.rollback()
+        self._pipeline.target.rollback()
         return spill.match(only_wanted=not self._all_move)
 
     def _read_by(self, source: ServerRows, keys: list[Row]) -> None:
@@ -121,7 +119,7 @@ class _Comparison:
         storable = list(filter(self._is_storable, map(pairing.as_stored, keys)))
         found = pairing.of_target(pairing.target_rows.by_keys(storable))
         spill.add_target(row for row in found if row.identity in asked)
-        self._comparer.target.rollback()
+        self._pipeline.target.rollback()
 
     def _is_storable(self, key: Row) -> bool:
         try:
@@ -132,12 +130,10 @@ class _Comparison:
 
     def _settle(self, start: SinkRows) -> int:
         """Parts real differences from moving rows. Returns the mark that ends those moves."""
-        comparer, pairing, spill = self._comparer, self._pairing, self._spill
         self._all_move = True
-        with self._pipeline.window(start, pairing, spill) as window:
-            if comparer.options.repair:
-                is_export = comparer.source.is_export
-                Repairer(comparer.target, self._pipeline, pairing, spill, is_export).repair(window)
+        with self._pipeline.window(start, self._pairing, self._spill) as window:
+            if self._options.repair:
+                Repairer(self._pipeline, self._pairing, self._spill).repair(window)
             self._all_move = window is not None and window.moves_all
             return window.latest_mark() if window else 0
 
@@ -145,4 +141,4 @@ class _Comparison:
         for suspect in self._spill.suspects():
             is_moving = (suspect.is_moving or self._all_move) and not suspect.is_repaired
             if with_moving or not is_moving:
-                self._report.add(self._pairing, suspect, is_moving, self._comparer.options.limit)
+                self._report.add(self._pairing, suspect, is_moving, self._options.limit)

@@ -56,8 +56,8 @@ class Pipeline:
     def __init__(self, target: Target, group: str, source: Source, patience: float) -> None:
         self.checkpoint = Checkpoint(target, group)
         self.group = group
-        self._target = target
-        self._source = source
+        self.target = target
+        self.source = source
         self._patience = patience
         self._stalled: set[str] = set()
         self._clients = ExitStack()
@@ -67,14 +67,14 @@ class Pipeline:
 
     def sink_rows(self) -> SinkRows:
         rows = self.checkpoint.rows() if self.checkpoint.ledger.exists() else {}
-        self._target.rollback()
+        self.target.rollback()
         return rows
 
     def why_newer_than_export(self, sinks: SinkRows) -> str | None:
         """What may have brought the target later rows than an export's."""
         if any(row["source_time"] is not None for row in sinks.values()):
             return "The target has taken changes from the stream"
-        replayed = Ledger(self._target, progress.CHECKPOINT, self.group)
+        replayed = Ledger(self.target, progress.CHECKPOINT, self.group)
         if replayed.exists() and any(row["turn"] for row in replayed.select()):
             return "Archives have been replayed into the target"
         return "The producer's position has been moved" if sinks and self._has_moved else None
@@ -96,7 +96,7 @@ class Pipeline:
                 p: place_of(start[p]) if p in start else ResumePoint(0)
                 for p in range(len(published.since))
             }
-            kafka = self._target.config.kafka
+            kafka = self.target.config.kafka
             offsets = {p: place.offset for p, place in places.items()}
             with closing(TopicReader(kafka).starting(offsets)) as reader:
                 window = Window(reader, places, published.mark, pairing, spill)
@@ -112,11 +112,11 @@ class Pipeline:
         if has_passed():
             return
         with _kafka():
-            is_running = Admin(self._target.config.kafka).members(self.group)
+            is_running = Admin(self.target.config.kafka).members(self.group)
         if not is_running:
             raise UnsettledError(
                 f"The sink is not running: the group {self.group} has no member, and changes to "
-                f"these rows wait in Kafka. Start oni-sink {self._target.name}."
+                f"these rows wait in Kafka. Start oni-sink {self.target.name}."
             )
         if not self._waits("sink", has_passed):
             raise UnsettledError(
@@ -125,15 +125,15 @@ class Pipeline:
 
     def _published_past_reads(self) -> Published | None:
         """Nothing that an export shows is still to be captured."""
-        published = self._published() if self._target.config.target.kafka else None
-        if self._source.is_export:
+        published = self._published() if self.target.config.target.kafka else None
+        if self.source.is_export:
             return published
-        if published is None or published.source != self._source.identity:
+        if published is None or published.source != self.source.identity:
             raise UnsettledError(
                 "No producer has published this source to target.kafka.topic, so a change on its "
                 "way cannot be told from a fault."
             )
-        lsn = self._source.now()
+        lsn = self.source.now()
 
         def has_passed() -> bool:
             nonlocal published
@@ -171,7 +171,7 @@ class Pipeline:
 
     @cached_property
     def _checkpoints(self) -> CheckpointLog:
-        return self._clients.enter_context(closing(CheckpointLog(self._target.config.kafka)))
+        return self._clients.enter_context(closing(CheckpointLog(self.target.config.kafka)))
 
 
 class Window:

@@ -14,7 +14,7 @@ from more_itertools import constrained_batches
 
 from oni_shared.errors import OniError
 from oni_sinks.dead_letters.store import LetterId, LetterStore, Superseded, entry_of
-from oni_sinks.drivers.base import DataFaultError, Target
+from oni_sinks.drivers.base import DataFaultError
 from oni_sinks.planning.changes import REPAIR, Manner, RowChange
 from oni_sinks.schema_changes.history import History
 from oni_sinks.state.fillers import Fillers
@@ -58,18 +58,15 @@ class _Refused(Shelf):
 
 
 class Repairer:
-    def __init__(
-        self, target: Target, pipeline: Pipeline, pairing: Pairing, spill: Spill, is_export: bool
-    ) -> None:
-        self._target = target
+    def __init__(self, pipeline: Pipeline, pairing: Pairing, spill: Spill) -> None:
+        self._target = pipeline.target
         self._pipeline = pipeline
         self._pairing = pairing
         self._replica = pairing.replica
         self._spill = spill
-        self._is_export = is_export
         self._refused = _Refused()
         self._transaction = TargetTransaction(
-            target, pipeline.checkpoint.hold_sinks, self._refused, "skip_statement"
+            self._target, pipeline.checkpoint.hold_sinks, self._refused, "skip_statement"
         )
 
     def repair(self, window: Window | None) -> None:
@@ -81,7 +78,7 @@ class Repairer:
             self._transaction.begin()
             Fillers(self._target, self._pipeline.group).check(self._replica.name)
             sinks = self._pipeline.checkpoint.hold_sinks()
-            if self._is_export:
+            if self._pipeline.source.is_export:
                 refuse_streamed_target(self._pipeline, sinks)
             if window is not None:
                 window.extend(sinks)

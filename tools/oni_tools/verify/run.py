@@ -36,7 +36,7 @@ def verify(config: Config, name: str, source: Source, options: Options) -> Itera
             if options.repair and source.is_export:
                 refuse_streamed_target(pipeline, pipeline.sink_rows())
                 target.rollback()
-            comparer = Comparer(source, target, pipeline, options, catalog.foreign_keys(target))
+            comparer = Comparer(pipeline, options, catalog.foreign_keys(target))
             for table in tables:
                 if any(table_matches(pattern, table) for pattern in options.tables or ["*"]):
                     target_name = naming.target_name(table.owner, table.name)

@@ -6,7 +6,6 @@ equals no image.
 
 import math
 from base64 import b64encode
-from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -66,18 +65,17 @@ def _steps(dialect: Dialect, type_: ColumnType, storage: Storage) -> list[Conver
     match type_.family:
         case Family.INTEGER:
             steps.append(partial(_integer, INTEGER_BITS[type_.kind] == 64))
-        case Family.DECIMAL:
-            steps.append(partial(_decimal, type_.scale or 0))
-        case Family.FLOAT:
-            steps.append(_float)
+        case Family.DECIMAL | Family.FLOAT if spell := source_speller(type_):
+            steps.append(spell)
         case Family.BOOLEAN:
-            steps.append(lambda value: _BOOLEANS[_plain(value, storage)])
+            plain = partial(_decimal, 0) if storage.family in NUMBERS else str
+            steps.append(lambda value: _BOOLEANS[plain(value)])
         case Family.BINARY:
             steps.append(lambda value: b64encode(value).decode())
         case Family.DATE | Family.DATETIME if storage.family in (Family.DATE, Family.DATETIME):
             steps.append(_moment(type_, storage))
         case Family.INTERVAL if storage.family is Family.INTERVAL:
-            steps.append(partial(_interval, type_, _amounts(dialect, type_, storage)))
+            steps.append(partial(_interval, type_, _read_as(dialect, type_, storage)))
         case Family.TEXT if type_.kind in (Kind.CHAR, Kind.NCHAR) and not dialect.holds_empty_text:
             steps.append(lambda text: "" if text == " " else text)
         case _:
@@ -87,10 +85,6 @@ def _steps(dialect: Dialect, type_: ColumnType, storage: Storage) -> list[Conver
 
 def _text(encoding: str, value: Any) -> str:
     return value.decode(encoding) if isinstance(value, bytes) else str(value)
-
-
-def _plain(value: Any, storage: Storage) -> str:
-    return _decimal(0, value) if storage.family in NUMBERS else str(value)
 
 
 def _single(value: Any) -> float:
@@ -149,32 +143,19 @@ def _moment(type_: ColumnType, storage: Storage) -> Converter:
     return spell
 
 
-_Amounts = Callable[[str], tuple[int, int]]
-"""From an interval as it is read, to its months and its microseconds."""
+def _read_as(dialect: Dialect, type_: ColumnType, storage: Storage) -> ColumnType | None:
+    """The type of an interval's text as it is read. None for its months and its microseconds."""
+    if dialect.name == "ingres":
+        return _INGRES_MONTHS if type_.first <= Unit.MONTH else _INGRES_DAYS
+    return storage.column if isinstance(storage, InformixStorage) else None
 
 
-def _amounts(dialect: Dialect, type_: ColumnType, storage: Storage) -> _Amounts:
-    if isinstance(storage, InformixStorage):
-        stored = storage.column
-    elif dialect.name == "ingres":
-        stored = _INGRES_MONTHS if type_.first <= Unit.MONTH else _INGRES_DAYS
+def _interval(type_: ColumnType, read_as: ColumnType | None, value: str) -> str:
+    if read_as is None:
+        months, microseconds = (int(Decimal(number)) for number in value.split())
     else:
-        return _two_numbers
-
-    def amounts(text: str) -> tuple[int, int]:
-        amount = interval_amount(text.strip(), stored)
-        return (amount, 0) if stored.first <= Unit.MONTH else (0, amount)
-
-    return amounts
-
-
-def _two_numbers(text: str) -> tuple[int, int]:
-    months, microseconds = text.split()
-    return int(Decimal(months)), int(Decimal(microseconds))
-
-
-def _interval(type_: ColumnType, amounts: _Amounts, value: str) -> str:
-    months, microseconds = amounts(value)
+        amount = interval_amount(value.strip(), read_as)
+        months, microseconds = (amount, 0) if read_as.first <= Unit.MONTH else (0, amount)
     own, other = (months, microseconds) if type_.first <= Unit.MONTH else (microseconds, months)
     text = interval_text(own, type_)
     if other or interval_amount(text, type_) != own:
