@@ -99,7 +99,8 @@ def test_large_objects_arrive_whole(sink, target):
     source = Table("o", "t", tuple(Column(name, parse_type(t)) for name, t in types.items()))
     name = TableName(catalog.default_schema(sink), "t")
     sink.execute(sink.dialect.create_table(name, source))
-    replica = Replica(sink.dialect, source, catalog.describe(sink, name))
+    layout = catalog.describe(sink, name, catalog.foreign_keys(sink))
+    replica = Replica(sink.dialect, source, layout)
     text, content = "日本語\n" * 20_000, bytes(range(256)) * 300
     rows = [(1, text, content, text, content), (2, "", b"", "", b""), (3, *[None] * 4)]
     images = [[b64encode(v).decode() if type(v) is bytes else v for v in row] for row in rows]
@@ -153,7 +154,7 @@ def test_the_keys_of_the_sinks_own_tables_fit_an_index_and_are_never_cut(sink):
     for table in (checkpoint.TABLE, registry.TABLE):
         ledger = Ledger(sink, table, "g" * 97)
         ledger.ensure()
-        columns = catalog.describe(sink, ledger.name).columns
+        columns = catalog.describe(sink, ledger.name, catalog.foreign_keys(sink)).columns
         assert sum((c.storage.length or 4) + 3 for c in columns if c.name in table.key) <= 380
     ledger.insert([{"target_table": "t" * 126}])
     with pytest.raises(OniError, match="at most 126 bytes"):

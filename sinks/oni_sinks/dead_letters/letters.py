@@ -45,11 +45,9 @@ def what_is_left(change: RowChange, letter: Letter) -> RowChange | None:
         return change
     before = None if Superseded.OLD in superseded else change.before
     after = None if Superseded.NEW in superseded else change.after
-    return (
-        RowChange(change.table, before, after, change.seq, change.entry)
-        if before or after
-        else None
-    )
+    if not (before or after):
+        return None
+    return RowChange(change.table, before, after, change.seq, change.entry)
 
 
 class DeadLetters(Shelf):

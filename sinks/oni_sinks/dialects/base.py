@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from oni_shared.errors import OniError
-from oni_shared.schema import Key, Table
+from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family
 from oni_sinks.dialects.storage import (
     STANDARD_TYPES,
@@ -256,9 +256,9 @@ class Dialect:
             definition = f"{self.quote(self.fold(column.name))} {types[column.name]}"
             lines.append(definition + (" NOT NULL" if required else ""))
         if table.primary_key:
-            lines.append(f"PRIMARY KEY ({self._folded_list(table.primary_key)})")
+            lines.append(f"PRIMARY KEY ({self.folded_list(table.primary_key)})")
         if set(table.key) != set(table.primary_key):
-            lines.append(f"UNIQUE ({self._folded_list(table.key)})")
+            lines.append(f"UNIQUE ({self.folded_list(table.key)})")
         if not table.key and (index := self.finding_index(table, chosen or {})):
             lines.append(index)
         body = ",\n  ".join(lines)
@@ -268,8 +268,8 @@ class Dialect:
         """A line of CREATE TABLE that indexes a table with no key, bar its `chosen` columns."""
         return None
 
-    def _folded_list(self, key: Key) -> str:
-        return self.column_list([self.fold(name) for name in key])
+    def folded_list(self, names: Sequence[str]) -> str:
+        return self.column_list([self.fold(name) for name in names])
 
     def matching(self, columns: Sequence[str], nulls: Sequence[str] = ()) -> str:
         conditions = [f"{self.quote(name)} = {PARAM}" for name in columns]

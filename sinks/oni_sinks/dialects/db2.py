@@ -14,7 +14,7 @@ from oni_sinks.dialects import storage as stored
 from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect, TableName
 from oni_sinks.dialects.enterprise import Enterprise, LargeText, counted
 from oni_sinks.dialects.floats import floating_decimal, stored_float
-from oni_sinks.dialects.storage import Converter, MisfitError, Storage, filling, sort_of
+from oni_sinks.dialects.storage import Converter, MisfitError, Storage, sort_of
 
 # IBM, "SQL limits".
 _DECIMAL_DIGITS = 31
@@ -26,7 +26,6 @@ _CODE_PAGES = {"1208": None, "1200": None, "819": "latin-1", "923": "iso8859-15"
 _TABLE = "TABSCHEMA = ? AND TABNAME = ?"
 # IBM, "Altering tables": after these changes a table takes no writes until it is reorganised.
 _REORG = "\nCALL SYSPROC.ADMIN_CMD('REORG TABLE {table}')"
-_LARGE_TEXT = replace(stored.TEXT, is_large=True)
 
 
 class Db2(Enterprise):
@@ -78,7 +77,7 @@ class Db2(Enterprise):
     }
     storages = {
         **stored.STANDARD_TYPES,
-        **dict.fromkeys(("clob", "dbclob"), _LARGE_TEXT),
+        **dict.fromkeys(("clob", "dbclob"), stored.LARGE_TEXT),
         "graphic": stored.PADDED_TEXT,
         "vargraphic": stored.TEXT,
         "binary": replace(stored.BINARY, padded=True),
@@ -180,8 +179,6 @@ class Db2(Enterprise):
                 return lambda text: text.partition(".")[0]
             case Family.TEXT if storage.is_large:
                 return LargeText
-            case Family.BINARY if storage.padded:
-                return partial(filling, storage.length)
         return None
 
     def number_literal(self, digits: str) -> str:

@@ -14,7 +14,6 @@ from oni_sinks.dialects.intervals import DAY, standard_interval
 from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
 _MOST_MONTHS, _MOST_DAYS = 9999 * 12 + 11, 3_652_047
-_LARGE_TEXT = replace(stored.TEXT, is_large=True)
 
 
 class Ingres(Dialect):
@@ -77,7 +76,7 @@ class Ingres(Dialect):
     storages = {
         **stored.STANDARD_TYPES,
         **{f"integer{size}": replace(stored.INTEGER, precision=size * 8) for size in (1, 2, 4, 8)},
-        **dict.fromkeys(("long varchar", "long nvarchar"), _LARGE_TEXT),
+        **dict.fromkeys(("long varchar", "long nvarchar"), stored.LARGE_TEXT),
         **dict.fromkeys(("varchar", "text"), replace(stored.TEXT, counts_in="utf-8")),
         **dict.fromkeys(("char", "c"), replace(stored.PADDED_TEXT, counts_in="utf-8")),
         "float4": stored.SINGLE,

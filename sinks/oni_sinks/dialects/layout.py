@@ -66,10 +66,6 @@ class ForeignKeys:
         return tuple(self._by_parent.get(self.spelled(parent), ()))
 
 
-NO_FOREIGN_KEYS = ForeignKeys((), ignores_case=False)
-"""For a reader of a layout that does not look at them."""
-
-
 @dataclass(frozen=True)
 class Layout:
     name: TableName

@@ -12,7 +12,7 @@ from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
 from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect, TableName
 from oni_sinks.dialects.floats import finite, finite_single
-from oni_sinks.dialects.storage import Converter, MisfitError, Storage, filling
+from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
 _TABLE = "OBJECT_ID(QUOTENAME(?) + '.' + QUOTENAME(?))"
 _EXACT = "COLLATE Latin1_General_100_BIN2"
@@ -186,8 +186,6 @@ class Mssql(Dialect):
             return finite_single if storage.precision == 32 else finite
         if storage.family is Family.DATETIME and storage.first is Unit.YEAR:
             return _whole_minute if storage.last is Unit.MINUTE else _iso_timestamp
-        if storage.family is Family.BINARY and storage.padded:
-            return lambda value: filling(storage.length, value)
         return None
 
     def string_literal(self, text: str) -> str:

@@ -14,7 +14,7 @@ from oni_sinks.dialects.base import PARAM, Ask, Attributes, CatalogQueries, Dial
 from oni_sinks.dialects.floats import finite, finite_single
 from oni_sinks.dialects.mysql_columns import attributes_in
 from oni_sinks.dialects.mysql_widths import LONGEST_KEY, key_bytes, spilled_columns, telling_columns
-from oni_sinks.dialects.storage import Converter, Storage, filling
+from oni_sinks.dialects.storage import Converter, Storage
 
 _TABLE = "table_schema = ? AND table_name = ?"
 _ESCAPES = str.maketrans({"'": "''", "\\": "\\\\", "\0": "\\0", "\r": "\\r", "\x1a": "\\Z"})
@@ -176,7 +176,7 @@ class Mysql(Dialect):
     def finding_index(self, table: Table, chosen: Collection[str]) -> str | None:
         """Without it, each change to a table with no key would scan the table."""
         columns = [name for name in telling_columns(table) if name not in chosen]
-        return f"KEY ({self._folded_list(tuple(columns))})" if columns else None
+        return f"KEY ({self.folded_list(columns)})" if columns else None
 
     def attributes(self, ask: Ask, table: TableName, column: str, new_type: str) -> Attributes:
         """The catalog's views omit a column's check, and garble its default."""
@@ -218,8 +218,6 @@ class Mysql(Dialect):
             return finite_single if storage.precision == 32 else finite
         if storage.family is Family.DATETIME and storage.first is Unit.HOUR:
             return lambda text: _with_scale(text, storage.scale or 0)
-        if storage.family is Family.BINARY and storage.padded:
-            return lambda value: filling(storage.length, value)
         return None
 
     def string_literal(self, text: str) -> str:

@@ -1,6 +1,6 @@
 """The limits that MySQL and InnoDB, with its default page of 16 KiB, set on a row and a key."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family
@@ -45,8 +45,7 @@ def spilled_columns(table: Table) -> set[str]:
     keyed = {name for key in table.keys for name in key}
     movable = [n for n, type_ in table.types.items() if _is_varchar(type_) and n not in keyed]
     spilled: set[str] = set()
-
-    def fit(limit: int, measure: Callable[[ColumnType], int]) -> None:
+    for limit, measure in ((_LONGEST_ROW, _bytes), (_LONGEST_IN_PAGE, _bytes_in_page)):
         sizes = {n: _OFF_PAGE if n in spilled else measure(t) for n, t in table.types.items()}
         # Each column also has a length and a NULL flag.
         excess = sum(sizes.values()) + 3 * len(sizes) - limit
@@ -54,9 +53,6 @@ def spilled_columns(table: Table) -> set[str]:
             if excess > 0 and sizes[name] > _OFF_PAGE:
                 excess -= sizes[name] - _OFF_PAGE
                 spilled.add(name)
-
-    fit(_LONGEST_ROW, _bytes)
-    fit(_LONGEST_IN_PAGE, _bytes_in_page)
     return spilled
 
 

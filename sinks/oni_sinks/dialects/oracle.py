@@ -109,7 +109,7 @@ class Oracle(Enterprise):
     storages = {
         **stored.STANDARD_TYPES,
         **dict.fromkeys(("varchar2", "nvarchar2", "long"), stored.TEXT),
-        **dict.fromkeys(("clob", "nclob"), replace(stored.TEXT, is_large=True)),
+        **dict.fromkeys(("clob", "nclob"), stored.LARGE_TEXT),
         **dict.fromkeys(("raw", "long raw"), stored.BINARY),
         "blob": replace(stored.BINARY, is_large=True),
         "number": stored.DECIMAL,

@@ -51,6 +51,7 @@ SINGLE = Storage(Family.FLOAT, precision=32)
 DOUBLE = Storage(Family.FLOAT, precision=64)
 TEXT = Storage(Family.TEXT)
 PADDED_TEXT = Storage(Family.TEXT, padded=True)
+LARGE_TEXT = Storage(Family.TEXT, is_large=True)
 BINARY = Storage(Family.BINARY)
 BOOLEAN = Storage(Family.BOOLEAN)
 DATE = Storage(Family.DATE, last=Unit.DAY)
@@ -101,12 +102,6 @@ def parse_storage(spelling: str, known: Mapping[str, Storage]) -> Storage:
         case Family.DATETIME | Family.INTERVAL:
             return replace(storage, scale=numbers[-1])
     return storage
-
-
-def filling(length: int | None, value: bytes) -> bytes:
-    if len(value) != length:
-        raise MisfitError("would pad the value with zeros")
-    return value
 
 
 def sort_of(type_: ColumnType) -> str:

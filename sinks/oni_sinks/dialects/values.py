@@ -1,6 +1,5 @@
 """Turns an image's value into the one to bind, and refuses what its column would round or cut."""
 
-import math
 import re
 from base64 import b64decode
 from collections.abc import Callable, Iterator
@@ -57,6 +56,8 @@ def _steps(source: ColumnType, storage: Storage) -> Iterator[Converter]:
             raise MisfitError("does not hold bytes")
         yield b64decode
         yield from _length_check(source, storage)
+        if storage.padded:
+            yield partial(_filling, storage.length)
     elif storage.family is Family.TEXT:
         yield from _text_steps(source, storage)
     elif storage.family is None:
@@ -74,6 +75,12 @@ def _steps(source: ColumnType, storage: Storage) -> Iterator[Converter]:
         yield from _interval_check(source, storage)
     if storage.choices:
         yield _Refusal(partial(_is_no_choice, storage), "would not keep the value as it is")
+
+
+def _filling(length: int | None, value: bytes) -> bytes:
+    if len(value) != length:
+        raise MisfitError("would pad the value with zeros")
+    return value
 
 
 def _is_no_choice(storage: Storage, value: Any) -> bool:
@@ -157,9 +164,7 @@ def _range_check(source: ColumnType, storage: Storage) -> Iterator[Converter]:
 
 
 def _is_beyond_single(value: float | str) -> bool:
-    if isinstance(value, str):
-        return False
-    return math.fabs(value) > 3.4028235e38 or as_single(value) != value
+    return not isinstance(value, str) and (abs(value) > 3.4028235e38 or as_single(value) != value)
 
 
 def _significant(number: str) -> int:

@@ -1,6 +1,7 @@
 """Reads a target table's definition, and creates a table that is missing."""
 
 from collections import defaultdict
+from contextlib import nullcontext
 
 from oni_shared.core.cells import Values
 from oni_sinks.dialects.base import PARAM, TableName
@@ -50,7 +51,7 @@ def foreign_keys(target: Target) -> ForeignKeys:
 
 
 def describe(target: Target, name: TableName, keys: ForeignKeys | None = None) -> Layout | None:
-    """`keys` spares reading all of them again."""
+    """Without `keys`, the layout shows no foreign keys."""
     dialect, queries = target.dialect, target.dialect.catalog
     columns = tuple(
         TargetColumn(column, type_, dialect.storage(type_), bool(identity), bool(computed))
@@ -62,13 +63,12 @@ def describe(target: Target, name: TableName, keys: ForeignKeys | None = None) -
     indexes = defaultdict(list)
     for index, column in _ask(target, queries.unique_keys, name):
         indexes[index].append(column)
-    keys = keys or foreign_keys(target)
     return Layout(
         name,
         columns,
         unique_keys=tuple(dict.fromkeys(tuple(sorted(key)) for key in indexes.values())),
-        references=keys.of(name),
-        referrers=keys.to(name),
+        references=keys.of(name) if keys else (),
+        referrers=keys.to(name) if keys else (),
         has_triggers=bool(_ask(target, queries.triggers, name)),
     )
 
@@ -76,11 +76,8 @@ def describe(target: Target, name: TableName, keys: ForeignKeys | None = None) -
 def create(target: Target, name: TableName, statement: str) -> None:
     """Leaves the open transaction open. Losing a race to another sink is a transient fault."""
     try:
-        if target.dialect.transactional_ddl:
-            target.execute(statement)
-        else:
-            with target.aside() as other:
-                other.execute(statement)
+        with nullcontext(target) if target.dialect.transactional_ddl else target.aside() as ddl:
+            ddl.execute(statement)
     except TargetError as error:
         if error.fault in (Fault.OFFLINE, Fault.TRANSIENT):
             raise

@@ -63,23 +63,18 @@ class MysqlTarget(Target):
 
     def _log_in(self) -> Any:
         settings = self._settings()
-        if self.tls.is_wanted:
-            # Unless it is verifying, MariaDB's client library goes on when a server offers no
-            # TLS, and then sends MySQL the password in the clear.
-            try:
-                return MySQLdb.connect(**settings | {"ssl_mode": _SSL_MODES["verify-full"]})
-            except MySQLdb.Error as error:
-                if error.args[0] != TLS_ERROR:
-                    raise
-                if _NO_TLS in error.args[1]:
-                    raise TargetError(Fault.CONFIGURATION, error.args[1]) from None
+        # Unless it is verifying, MariaDB's client library goes on when a server offers no TLS,
+        # and then sends MySQL the password in the clear.
+        first = [settings | {"ssl_mode": _SSL_MODES["verify-full"]}] if self.tls.is_wanted else []
         # A handshake also fails when the server is going down, but then not twice.
-        for _ in range(2):
+        for attempt in (*first, settings, settings):
             try:
-                return MySQLdb.connect(**settings)
+                return MySQLdb.connect(**attempt)
             except MySQLdb.Error as error:
                 if error.args[0] != TLS_ERROR:
                     raise
+                if attempt is not settings and _NO_TLS in error.args[1]:
+                    raise TargetError(Fault.CONFIGURATION, error.args[1]) from None
                 reason = f"{error.args[1]}".rstrip(".")
         advice = "Check the server's certificate, and the files that tls names"
         if self.tls.mode == "verify-ca":

@@ -2,7 +2,7 @@
 
 import ssl
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from datetime import datetime
 from threading import Thread
 from typing import Any
@@ -171,9 +171,7 @@ def _log_in(**login: Any) -> oracledb.Connection:
         except Exception as error:
             outcome.set_exception(error)
 
-    thread = Thread(target=attempt, name="oracle-login", daemon=True)
-    thread.start()
-    thread.join(LOGIN_SECONDS)
-    if not outcome.done():
+    Thread(target=attempt, name="oracle-login", daemon=True).start()
+    if not wait([outcome], LOGIN_SECONDS).done:
         raise TargetError(Fault.OFFLINE, f"no answer to a login in {LOGIN_SECONDS:g} seconds")
     return outcome.result()

@@ -10,7 +10,7 @@ from oni_shared.sql.ddl import Schema
 from oni_shared.sql.literals import Form, Literal
 from oni_shared.sql.tokens import SqlError
 from oni_shared.types import ColumnType, Family, Kind, Unit, parse_type
-from oni_sinks.dialects.layout import NO_FOREIGN_KEYS, Layout
+from oni_sinks.dialects.layout import Layout
 from oni_sinks.dialects.storage import Storage
 from oni_sinks.drivers import catalog
 from oni_sinks.drivers.base import Target
@@ -105,7 +105,7 @@ class SourceTables:
 
     def _describe(self, owner: str, name: str) -> tuple[Layout, Table]:
         placed = self._tables.naming.target_name(owner, name)
-        if (layout := catalog.describe(self._target, placed, NO_FOREIGN_KEYS)) is None:
+        if (layout := catalog.describe(self._target, placed)) is None:
             reason = f"the target has no table {placed}, and nothing gives the types of {name}"
             raise SqlError(1, f"{reason}. {_USE_SCHEMA}, or create the table")
         return layout, Table(owner, name, ())

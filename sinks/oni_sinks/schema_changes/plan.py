@@ -14,7 +14,6 @@ from oni_shared.schema import Column, Table
 from oni_shared.schema_change import Add, Drop, Modify, Rename, Step, widens
 from oni_shared.types import ColumnType, Family
 from oni_sinks.dialects.base import Attributes
-from oni_sinks.dialects.layout import NO_FOREIGN_KEYS
 from oni_sinks.dialects.storage import MisfitError, Storage
 from oni_sinks.dialects.values import risks
 from oni_sinks.drivers import catalog
@@ -40,7 +39,7 @@ class Plan:
         self._dialect = target.dialect
         self._naming = naming
         self._name = naming.target_name(owner, name)
-        layout = catalog.describe(target, self._name, NO_FOREIGN_KEYS)
+        layout = catalog.describe(target, self._name)
         self._exists = layout is not None
         self._columns = {
             column.name.lower(): (column.name, column.spelling)
@@ -85,7 +84,7 @@ class Plan:
     def fill(self, table: Table, steps: Sequence[Step]) -> None:
         """Gives old rows their values in the new columns, within the open transaction."""
         adds = [step for step in steps if isinstance(step, Add) and step.fill is not None]
-        layout = catalog.describe(self._target, self._name, NO_FOREIGN_KEYS) if adds else None
+        layout = catalog.describe(self._target, self._name) if adds else None
         if layout is None:
             return
         for add in adds:
@@ -193,8 +192,6 @@ def _holds(wide: Storage, narrow: Storage) -> bool:
         whole = storage.precision and storage.precision - (storage.scale or 0)
         return [float("inf") if n is None else n for n in (storage.length, whole, storage.scale)]
 
-    is_alike = wide.family is not None and (wide.family, wide.first) == (
-        narrow.family,
-        narrow.first,
-    )
-    return is_alike and all(a >= b for a, b in zip(sizes(wide), sizes(narrow), strict=True))
+    if wide.family is None or (wide.family, wide.first) != (narrow.family, narrow.first):
+        return False
+    return all(a >= b for a, b in zip(sizes(wide), sizes(narrow), strict=True))

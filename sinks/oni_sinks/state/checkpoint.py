@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from oni_sinks.dialects.layout import NO_FOREIGN_KEYS
 from oni_sinks.drivers import catalog
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.reading.merge import ResumePoint
@@ -180,7 +179,7 @@ class Checkpoint:
         )
 
     def _is_keyed(self) -> bool:
-        layout = catalog.describe(self._target, self.ledger.name, NO_FOREIGN_KEYS)
+        layout = catalog.describe(self._target, self.ledger.name)
         return bool(layout and layout.unique_keys)
 
     def _raise_owners(self, partitions: list[int]) -> dict[int, int]:

@@ -70,8 +70,8 @@ class Ledger:
         names = [name for name in self._table.types if name not in without]
         condition, values = self._where(where)
         rows = self._target.query(
-            f"SELECT {self._list(names)} FROM {self._dialect.qualify(self.name)} "
-            f"WHERE {condition} ORDER BY {self._list(self._table.key)}",
+            f"SELECT {self._dialect.folded_list(names)} FROM {self._dialect.qualify(self.name)} "
+            f"WHERE {condition} ORDER BY {self._dialect.folded_list(self._table.key)}",
             values,
         )
         found = [dict(zip(names, map(self._plain, names, row), strict=True)) for row in rows]
@@ -135,9 +135,6 @@ class Ledger:
 
     def _folded(self, names: Sequence[str]) -> list[str]:
         return [self._dialect.fold(name) for name in names]
-
-    def _list(self, names: Sequence[str]) -> str:
-        return self._dialect.column_list(self._folded(names))
 
     def _plain(self, name: str, value: Any) -> Any:
         is_number = value is not None and self._table.types[name].family is Family.INTEGER

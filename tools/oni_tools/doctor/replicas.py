@@ -11,7 +11,6 @@ from oni_shared.config import Config
 from oni_shared.schema import Table
 from oni_sinks.dead_letters import store as letters
 from oni_sinks.dialects.base import TableName
-from oni_sinks.dialects.layout import NO_FOREIGN_KEYS
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.drivers.base import Target
 from oni_sinks.schema_changes import history
@@ -90,7 +89,7 @@ class ScratchReplicas:
         where = (
             f"{('inserts', 'updates and deletes')[phase]} with{'' if table.key else 'out'} a key"
         )
-        layout = catalog.describe(target, self._name(target, table.name), NO_FOREIGN_KEYS)
+        layout = catalog.describe(target, self._name(target, table.name))
         if layout is None:
             result.fault = result.fault or "the table was not created"
             return
