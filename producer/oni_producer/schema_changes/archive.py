@@ -59,9 +59,9 @@ class SchemaArchive:
         """By the longest run of a file's last statements that leads from `old` to the table."""
         for path in self._files().get(self._stem(table), ()):
             statements = [
-                [change for change in each.changes if isinstance(change, ColumnChange)]
-                for each in self._read(path).alterations
-                if each.table.name == table.name and each.table.owner in (None, table.owner)
+                [change for change in changes if isinstance(change, ColumnChange)]
+                for (owner, name), changes in self._read(path).alterations
+                if name == table.name and owner in (None, table.owner)
             ]
             for start in range(len(statements)):
                 with suppress(DefinitionError):

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from oni_shared.errors import OniError
-from oni_shared.sql.ddl_changes import Alteration, Change, RenameTable
+from oni_shared.sql.ddl_changes import Change, RenameTable
 from oni_shared.sql.ddl_clauses import Clauses
 from oni_shared.sql.ddl_model import ForeignKey, Index, Reference, TableDefinition, Unload
 from oni_shared.sql.ddl_schema import DefinitionError, Schema
@@ -239,7 +239,7 @@ class _Reader:
 
     def _alter(self, reference: Reference, changes: list[Change]) -> None:
         if changes:
-            self._schema.alterations.append(Alteration(reference, tuple(changes), self._line))
+            self._schema.alterations.append((reference, tuple(changes)))
             if table := self._existing(reference):
                 self._apply(table, changes)
 

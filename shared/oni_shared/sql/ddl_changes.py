@@ -1,10 +1,9 @@
 """The changes that DDL can make to a table."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from oni_shared.schema_change import Drop, Rename
-from oni_shared.sql.ddl_model import ColumnDefinition, ForeignKey, Index, Reference
+from oni_shared.sql.ddl_model import ColumnDefinition, ForeignKey, Index
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,3 @@ class DropConstraint:
 ColumnChange = AddColumn | Drop | ModifyColumn | Rename
 Change = ColumnChange | RenameTable | Index | ForeignKey | DropConstraint
 """An index or a foreign key stands for its own addition."""
-
-
-class Alteration(NamedTuple):
-    """One ALTER TABLE or RENAME statement."""
-
-    table: Reference
-    changes: tuple[Change, ...]
-    line: int

@@ -6,14 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from oni_shared.schema import Key, Table
 from oni_shared.schema_change import Drop, Rename
-from oni_shared.sql.ddl_changes import (
-    AddColumn,
-    Alteration,
-    Change,
-    DropConstraint,
-    ModifyColumn,
-    RenameTable,
-)
+from oni_shared.sql.ddl_changes import AddColumn, Change, DropConstraint, ModifyColumn, RenameTable
 from oni_shared.sql.ddl_model import ColumnDefinition, ForeignKey, Index, Reference, TableDefinition
 
 
@@ -27,8 +20,8 @@ class Schema:
     default_owner: str = "informix"
     """For a table that is created without one."""
     definitions: list[TableDefinition] = field(default_factory=list)
-    alterations: list[Alteration] = field(default_factory=list)
-    """In order. Those of a table that is defined here have been applied to it."""
+    alterations: list[tuple[Reference, tuple[Change, ...]]] = field(default_factory=list)
+    """Each ALTER TABLE or RENAME, in order. Those of a table defined here have been applied."""
     row_types: dict[str, list[ColumnDefinition]] = field(default_factory=dict)
     passed_over: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)

@@ -49,9 +49,7 @@ def follow(schema: Schema, table: Reference, steps: Sequence[ColumnChange]) -> N
     """The DDL may be from before a step, or from after it."""
     for step in steps:
         with suppress(DefinitionError):
-            if definition := schema.find(table) or schema.find(
-                Reference(schema.default_owner, table.name)
-            ):
+            if definition := schema.find(table):
                 indexes = list(definition.indexes)
                 schema.apply(definition, step)
                 if isinstance(step, ModifyColumn):

@@ -137,14 +137,14 @@ def test_alterations_are_listed_and_applied():
     ]  # fmt: skip
     assert table.indexes == [Index("", ("id",), "primary key")]
     assert child.foreign_keys == [ForeignKey("", ("a",), Reference("informix", "u"), ("id",))]
-    first, rename, _, undefined = schema.alterations
-    assert first.changes == (
+    (_, first), (_, rename), _, undefined = schema.alterations
+    assert first == (
         AddColumn(ColumnDefinition("e", "date"), before="b"),
         Drop("c"),
         ModifyColumn(ColumnDefinition("b", "bigint")),
     )
-    assert rename.changes == (Rename("a", "id"),)
-    assert undefined == (("ann", "elsewhere"), (Drop("x"),), 7)
+    assert rename == (Rename("a", "id"),)
+    assert undefined == (("ann", "elsewhere"), (Drop("x"),))
     assert "ann.elsewhere" in schema.notes[0]
 
 
