@@ -81,3 +81,9 @@ class TlsConfig(Section):
     @property
     def is_wanted(self) -> bool:
         return self.mode not in (None, "disable")
+
+
+class LoginConfig(Section):
+    user: str = ""
+    password: Secret = NO_SECRET
+    tls: TlsConfig = TlsConfig()

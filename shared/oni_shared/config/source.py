@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
 from oni_shared.config.fields import (
-    NO_SECRET,
     AnyCase,
+    LoginConfig,
     Lsn,
     Names,
     OneOrMany,
@@ -14,7 +14,6 @@ from oni_shared.config.fields import (
     Port,
     Secret,
     Section,
-    TlsConfig,
 )
 
 # Each op's required and optional settings. Any op may also `rename`.
@@ -73,14 +72,11 @@ def _known_encoding(name: str) -> str:
 _NameAlone = BeforeValidator(lambda value: {"name": value} if isinstance(value, str) else value)
 
 
-class SourceConfig(Section):
+class SourceConfig(LoginConfig):
     database: str = ""
     server: str = ""
     host: str = ""
     port: Port | None = None
-    user: str = ""
-    password: Secret = NO_SECRET
-    tls: TlsConfig = TlsConfig()
     replay: OptionalPath = None
     dbexport: OptionalPath = None
     dbdate: str = ""

@@ -6,11 +6,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from oni_shared.config.fields import (
-    NO_SECRET,
     AnyCase,
+    LoginConfig,
     OneOrMany,
     Port,
-    Secret,
     Section,
     TlsConfig,
     UserPath,
@@ -28,12 +27,6 @@ class ArchiveConfig(Section):
 class CsvConfig(ArchiveConfig):
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] = ","
     include_header: bool = True
-
-
-class LoginConfig(Section):
-    user: str = ""
-    password: Secret = NO_SECRET
-    tls: TlsConfig = TlsConfig()
 
 
 class ServerConfig(LoginConfig):

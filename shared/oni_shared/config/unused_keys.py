@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from oni_shared.config.fields import Place, Section, TlsConfig
+from oni_shared.config.fields import LoginConfig, Place, Section, TlsConfig
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.config.source import SourceConfig
-from oni_shared.config.target import LoginConfig, TargetConfig
+from oni_shared.config.target import TargetConfig
 from oni_shared.targets import TARGET_NAMES
 
 _TLS = "ssl|tls|cert(?!ain)|cipher|wallet|keystore|truststore|(?<![a-z])ca(?:file|path)?(?![a-z])"

@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from oni_shared.config.fields import TlsConfig
@@ -33,9 +33,7 @@ class Login:
 
     @classmethod
     def of_source(cls, source: SourceConfig) -> Self:
-        login = cls._of("source", source, source.tls)
-        login.encoding = source.encoding
-        return login
+        return replace(cls._of("source", source, source.tls), encoding=source.encoding)
 
     @classmethod
     def of_target(cls, target: InformixConfig, tls: TlsConfig) -> Self:
