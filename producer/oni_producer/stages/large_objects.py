@@ -9,7 +9,7 @@ that still agrees with that image. Otherwise a later change brings it.
 import logging
 from base64 import b64encode
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from oni_producer.informix.committed import CommittedReader
 from oni_producer.informix.database import SourceDatabase
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 LOCKED = {107, 113, 143, 144, 154}
 _LVARCHAR_BYTES = 32739
 _LONGEST_CHARACTER = 4
+_Found = TypeVar("_Found")
 
 
 class _RowGoneError(Exception):
@@ -189,13 +190,9 @@ class _RowReader:
         if size > room:
             raise TooLargeError
         if type_ in SMART_OBJECTS:
-            return self._smart_object(column, room)
+            found = self._connection.query_smart_objects(column, self._tail, self._values, room)
+            return self._only(found)
         return self._stored(self._select(column))
-
-    def _smart_object(self, column: str, room: int) -> bytes | None:
-        found = self._connection.query_smart_objects(column, self._tail, self._values, room)
-        content: bytes | None = self._only(found)
-        return content
 
     def _document(self, expression: str) -> bytes | None:
         content = self._stored(self._select(f"{expression}::lvarchar({_LVARCHAR_BYTES})"))
@@ -214,7 +211,7 @@ class _RowReader:
         sql = f"SELECT FIRST 2 {expression} {self._tail}"
         return self._only([value for (value,) in self._connection.query(sql, self._values)])
 
-    def _only(self, found: Sequence[Any]) -> Any:
+    def _only(self, found: Sequence[_Found]) -> _Found:
         if not found:
             raise _RowGoneError
         if len(found) > 1:

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,9 @@ from oni_sinks.commands.common import chosen_target, common_options
 
 
 def _codec(name: str) -> str:
-    try:
+    with suppress(LookupError, UnicodeError):
         if b"INSERT".decode(name, "replace") == "INSERT":
             return codecs.lookup(name).name
-    except (LookupError, UnicodeError):
-        pass
     raise click.BadParameter("name the source database's code set, like latin-1, cp1252 or utf-8")
 
 

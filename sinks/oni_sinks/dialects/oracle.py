@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
+from typing import AnyStr
 
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Kind
@@ -198,9 +199,7 @@ class Oracle(Enterprise):
         return None
 
     def string_literal(self, text: str) -> str:
-        if not text:
-            raise MisfitError(_IS_NULL)
-        return super().string_literal(text)
+        return super().string_literal(_not_empty(text))
 
     def interval_literal(self, text: str, type_: ColumnType) -> str:
         fields = self.column_type(type_).removeprefix("INTERVAL ")
@@ -239,7 +238,7 @@ def _text(text: str, source: ColumnType, storage: Storage) -> str:
     return text + " " * ((length - len(text.encode(codec))) // len(" ".encode(codec)))
 
 
-def _not_empty(value: bytes) -> bytes:
+def _not_empty(value: AnyStr) -> AnyStr:
     if not value:
         raise MisfitError(_IS_NULL)
     return value

@@ -57,19 +57,17 @@ class _Connection:
     def execute(self, text: str, values: Values = ()) -> None:
         # Not kept for reuse: execute_many leaks the parameters of a statement's previous run.
         self._statement = ibm_db.prepare(self.handle, text)
-        bindable = _bindable(values, as_bytes=not _has_large_nul(values))
-        self._check(ibm_db.execute(self._statement, bindable))
+        self._check(ibm_db.execute(self._statement, _bindable(values)))
         self.rowcount = ibm_db.num_rows(self._statement)
 
     def executemany(self, text: str, rows: Sequence[Values]) -> None:
         """The rows after a bad one still run, so the caller must roll back."""
         # The driver wants one Python type in each column of a batch.
-        runs = groupby(rows, key=_has_large_nul)
-        self.rowcount = sum(self._batch(text, run, as_bytes=not has_nul) for has_nul, run in runs)
+        self.rowcount = sum(self._batch(text, run) for _, run in groupby(rows, _has_large_nul))
 
-    def _batch(self, text: str, rows: Iterable[Values], as_bytes: bool) -> int:
+    def _batch(self, text: str, rows: Iterable[Values]) -> int:
         self._statement = ibm_db.prepare(self.handle, text)
-        bindable = tuple(_bindable(row, as_bytes) for row in rows)
+        bindable = tuple(map(_bindable, rows))
         try:
             return int(ibm_db.execute_many(self._statement, bindable))
         except Exception as error:
@@ -114,8 +112,9 @@ def _has_large_nul(values: Values) -> bool:
     return any(type(value) is LargeText and "\0" in value for value in values)
 
 
-def _bindable(values: Values, as_bytes: bool) -> tuple[Any, ...]:
+def _bindable(values: Values) -> tuple[Any, ...]:
     """For a str, the driver clears a buffer as long as the column; for bytes, as the value."""
+    as_bytes = not _has_large_nul(values)
     return tuple(v.encode() if as_bytes and type(v) is LargeText else v for v in values)
 
 

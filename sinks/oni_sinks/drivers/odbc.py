@@ -156,10 +156,8 @@ class OdbcTarget(Target):
         return sum(self.execute(statement, row) for row in rows)
 
     def insert_rows(self, table: TableName, columns: Key, rows: Cells) -> int:
-        first, another = (
-            self.dialect.insert(table, columns),
-            f", ({', '.join(PARAM * len(columns))})",
-        )
+        first = self.dialect.insert(table, columns)
+        another = f", ({', '.join(PARAM * len(columns))})"
         most = min(_MOST_ROWS, _MOST_PARAMETERS // len(columns)) if self._engine.many_rows else 1
         return sum(
             self.execute(first + another * (len(chunk) - 1), list(chain.from_iterable(chunk)))

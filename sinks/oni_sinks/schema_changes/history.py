@@ -83,7 +83,7 @@ class History:
     def decide(self, state: State) -> list[Ddl]:
         """Settles the changes at which sinks have stopped, and returns them."""
         stopped = {"state": State.STOPPED.value}
-        rows = self._ledger.select(without=(), **stopped) if self._ledger.exists() else []
+        rows = self._ledger.select(**stopped) if self._ledger.exists() else []
         if rows:
             self._ledger.update([({"state": state.value}, stopped)])
         return [Ddl.read(row["seq"], row["record"]) for row in rows]

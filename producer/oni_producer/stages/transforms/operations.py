@@ -5,6 +5,7 @@ import hmac
 import logging
 import re
 from base64 import b64decode, b64encode
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
@@ -47,14 +48,9 @@ class Operation(NamedTuple):
 
 
 def operation(rule: TransformConfig, column: Column, where: str) -> Operation:
-    match rule.op:
-        case "redact":
-            return _redact(rule, column)
-        case "hash":
-            return _hash(rule, column)
-        case "mask":
-            return _mask(rule, column, where)
-    return _cast(rule, column)
+    if rule.op == "mask":
+        return _mask(rule, column, where)
+    return {"redact": _redact, "hash": _hash, "cast": _cast}[rule.op](rule, column)
 
 
 def sharing(before: Column, after: Column) -> tuple[Column, Convert, Convert]:
@@ -108,10 +104,8 @@ def _mask(rule: TransformConfig, column: Column, where: str) -> Operation:
     if column.type.family is Family.BINARY:
         raise ValueError(f"{column.type} is not text. Use redact or hash")
     expression = _expression(rule.match or "")
-    pattern, fallback = (
-        _literal("pattern", rule.pattern or ""),
-        _literal("value", rule.value or "NULL"),
-    )
+    pattern = _literal("pattern", rule.pattern or "")
+    fallback = _literal("value", rule.value or "NULL")
     if pattern.form is not Form.STRING or fallback.form not in (Form.STRING, Form.NULL):
         raise ValueError("a mask makes text. Put its `pattern` and `value` in single quotes")
     pieces = _GROUP.split(pattern.value)
@@ -150,12 +144,10 @@ def _cast(rule: TransformConfig, column: Column) -> Operation:
 
 
 def _literal(setting: str, text: str) -> Literal:
-    try:
+    with suppress(SqlError):
         cursor = Cursor(tokenize(text))
         if (literal := read_literal(cursor)) and cursor.done:
             return literal
-    except SqlError:
-        pass
     raise ValueError(
         f"`{setting}` is not a SQL literal. Text needs SQL's quotes inside YAML's, "
         f"""as in {setting}: "'hidden'\""""
