@@ -50,7 +50,8 @@ class Comparer:
         else:
             try:
                 with closing(Spill()) as spill:
-                    _Comparison(self, Pairing(target, transform, layout), spill, report).run()
+                    pairing = Pairing(target, transform, layout)
+                    _Comparison(self.pipeline, self.options, pairing, spill, report).run()
             except NotNowError as error:
                 target.rollback()
                 report.faults = [f"the source cannot be read, as {error}. Raise --wait"]
@@ -62,56 +63,54 @@ class Comparer:
         return report
 
 
+@dataclass
 class _Comparison:
-    def __init__(
-        self, comparer: Comparer, pairing: Pairing, spill: Spill, report: TableReport
-    ) -> None:
-        self._options = comparer.options
-        self._pipeline = comparer.pipeline
-        self._pairing = pairing
-        self._spill = spill
-        self._report = report
-        self._all_move = True
+    pipeline: Pipeline
+    options: Options
+    pairing: Pairing
+    spill: Spill
+    report: TableReport
+    all_move: bool = True
 
     def run(self) -> None:
         for reading in range(1, READINGS + 1):
-            start = self._pipeline.sink_rows()
-            if not patiently(self._options.wait, self._read):
+            start = self.pipeline.sink_rows()
+            if not patiently(self.options.wait, self._read):
                 return
             try:
                 mark = self._settle(start)
-                if not (self._spill.want_moving() or self._all_move):
+                if not (self.spill.want_moving() or self.all_move):
                     self._record(with_moving=False)
                     return
                 if reading == READINGS:
                     raise UnsettledError(f"These rows changed during each of {READINGS} readings.")
-                self._pipeline.wait_for_sink(mark)
+                self.pipeline.wait_for_sink(mark)
             except UnsettledError as error:
-                self._pipeline.target.rollback()
-                self._report.notes.append(str(error))
+                self.pipeline.target.rollback()
+                self.report.notes.append(str(error))
                 self._record(with_moving=True)
                 return
             self._record(with_moving=False)
 
     def _read(self) -> int:
         """Reads both sides, or the rows of both that moved. Returns the number of suspects."""
-        pairing, spill, report = self._pairing, self._spill, self._report
-        source, rows = self._pipeline.source, pairing.target_rows
+        pairing, spill, report = self.pairing, self.spill, self.report
+        source, rows = self.pipeline.source, pairing.target_rows
         spill.forget_added()
-        if self._all_move:
+        if self.all_move:
             # What was found before the table was emptied says nothing of it now.
             report.counts, report.rows = Counter(), []
-        if self._all_move or source.is_export or not pairing.finds_by_key:
+        if self.all_move or source.is_export or not pairing.finds_by_key:
             report.source_rows = spill.add_source(pairing.of_source(source.scan(pairing.source)))
             report.target_rows = spill.add_target(pairing.of_target(rows.scan()))
         else:
             for keys in spill.wanted_keys(min(rows.batch, _KEYS_A_QUERY)):
                 self._read_by(source, keys)
-        self._pipeline.target.rollback()
-        return spill.match(only_wanted=not self._all_move)
+        self.pipeline.target.rollback()
+        return spill.match(only_wanted=not self.all_move)
 
     def _read_by(self, source: ServerRows, keys: list[Row]) -> None:
-        pairing, spill = self._pairing, self._spill
+        pairing, spill = self.pairing, self.spill
         # A collation may also find rows whose keys are only alike.
         asked = set(map(pairing.identity_of, keys))
         images = source.by_keys(pairing.source, pairing.source_keys(keys))
@@ -119,26 +118,26 @@ class _Comparison:
         storable = list(filter(self._is_storable, map(pairing.as_stored, keys)))
         found = pairing.of_target(pairing.target_rows.by_keys(storable))
         spill.add_target(row for row in found if row.identity in asked)
-        self._pipeline.target.rollback()
+        self.pipeline.target.rollback()
 
     def _is_storable(self, key: Row) -> bool:
         try:
-            self._pairing.target_rows.finding(key)
+            self.pairing.target_rows.finding(key)
         except DataFaultError:
             return False
         return True
 
     def _settle(self, start: SinkRows) -> int:
         """Parts real differences from moving rows. Returns the mark that ends those moves."""
-        self._all_move = True
-        with self._pipeline.window(start, self._pairing, self._spill) as window:
-            if self._options.repair:
-                Repairer(self._pipeline, self._pairing, self._spill).repair(window)
-            self._all_move = window is not None and window.moves_all
+        self.all_move = True
+        with self.pipeline.window(start, self.pairing, self.spill) as window:
+            if self.options.repair:
+                Repairer(self.pipeline, self.pairing, self.spill).repair(window)
+            self.all_move = window is not None and window.moves_all
             return window.latest_mark() if window else 0
 
     def _record(self, with_moving: bool) -> None:
-        for suspect in self._spill.suspects():
-            is_moving = (suspect.is_moving or self._all_move) and not suspect.is_repaired
+        for suspect in self.spill.suspects():
+            is_moving = (suspect.is_moving or self.all_move) and not suspect.is_repaired
             if with_moving or not is_moving:
-                self._report.add(self._pairing, suspect, is_moving, self._options.limit)
+                self.report.add(self.pairing, suspect, is_moving, self.options.limit)
