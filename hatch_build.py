@@ -21,6 +21,7 @@ BUILD = ROOT / "build" / sys.implementation.cache_tag
 FOLDERS = [ROOT / name for name in ("shared", "producer", "sinks")]
 JOBS = min(os.cpu_count() or 1, 8)
 # Every index, attribute and sum is checked, so compiled code fails as Python would, not worse.
+# A module whose sums are all bounded may say so in its first line.
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,
