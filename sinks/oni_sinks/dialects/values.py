@@ -17,6 +17,7 @@ from oni_sinks.dialects.floats import as_single
 from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
 _FIXED_OFFSET = re.compile(r"UTC|GMT|(<[^>]*>|[A-Za-z]*)[-+]?[\d:.]+")
+_LARGEST_SINGLE = 3.4028235e38
 
 
 def converter(dialect: Dialect | None, source: ColumnType, storage: Storage) -> Converter | None:
@@ -127,6 +128,8 @@ def _number_steps(source: ColumnType, storage: Storage) -> Iterator[Converter]:
     elif storage.family is Family.FLOAT:
         digits = 6 if storage.precision == 32 else 15
         yield _Refusal(lambda value: _significant(str(value)) > digits, "would round the value")
+        if storage.precision == 32:
+            yield _Refusal(_is_outside_single, "cannot hold a number of that size", is_remote=True)
     scale = storage.scale
     source_scale = None if source.family is Family.FLOAT else source.scale
     if scale is not None and (source_scale is None or source_scale > scale):
@@ -164,7 +167,14 @@ def _range_check(source: ColumnType, storage: Storage) -> Iterator[Converter]:
 
 
 def _is_beyond_single(value: float | str) -> bool:
-    return not isinstance(value, str) and (abs(value) > 3.4028235e38 or as_single(value) != value)
+    return not isinstance(value, str) and (
+        abs(value) > _LARGEST_SINGLE or as_single(value) != value
+    )
+
+
+def _is_outside_single(value: int | str) -> bool:
+    """It would become an infinity, or lose digits on its way to 0."""
+    return abs(float(value)) > _LARGEST_SINGLE or 0 < abs(float(value)) < 1.1754944e-38
 
 
 def _significant(number: str) -> int:
