@@ -95,3 +95,15 @@ def test_a_setting_that_matches_nothing_says_so(pipeline):
         "schemas: sales",
         "tables.include: x*",
     ]
+
+
+def test_two_owners_tables_of_one_name_stay_apart_within_a_transaction(direct):
+    direct.target.query("CREATE SCHEMA books")
+    direct.sink["schemas"] = {"acct": "books"}
+    ours, theirs = (direct.capture.table("t", COLUMNS, owner=o) for o in ("informix", "acct"))
+    with direct.capture.begin() as transaction:
+        for number in range(6):
+            transaction.insert(theirs if number % 2 else ours, [number])
+    direct.apply()
+    assert direct.target.query("SELECT id FROM public.t ORDER BY 1") == [(0,), (2,), (4,)]
+    assert direct.target.query("SELECT id FROM books.t ORDER BY 1") == [(1,), (3,), (5,)]
