@@ -33,13 +33,13 @@ from oni_shared.core.framing import (
 
 log = logging.getLogger(__name__)
 
-_CHANGE = Struct(">16xQII").unpack_from
-_BEGIN = Struct(">16xQIqI").unpack
-_COMMIT = Struct(">16xQIq").unpack
-_LSN_AND_TXID = Struct(">16xQI").unpack
-_TABLE_ID = Struct(">16xI").unpack_from
-_TIMEOUT = Struct(">16xQ").unpack
-_ERROR = Struct(">16xIi").unpack
+_unpack_change = Struct(">16xQII").unpack_from
+_unpack_begin = Struct(">16xQIqI").unpack
+_unpack_commit = Struct(">16xQIq").unpack
+_unpack_lsn_and_txid = Struct(">16xQI").unpack
+_unpack_table_id = Struct(">16xI").unpack_from
+_unpack_timeout = Struct(">16xQ").unpack
+_unpack_error = Struct(">16xIi").unpack
 
 
 class ErrorRecordError(StreamError):
@@ -113,22 +113,22 @@ class Assembler:
             if INSERT <= kind <= UPDAFT or kind == TRUNCATE:
                 self._buffer(kind, record)
             elif kind == BEGINTX:
-                self._begin(*_BEGIN(record))
+                self._begin(*_unpack_begin(record))
             elif kind == COMMTX:
-                yield from self._commit(*_COMMIT(record))
+                yield from self._commit(*_unpack_commit(record))
             elif kind == framing.RBTX:
-                self._roll_back(*_LSN_AND_TXID(record))
+                self._roll_back(*_unpack_lsn_and_txid(record))
             elif kind == framing.DISCARD:
-                self._discard(*_LSN_AND_TXID(record))
+                self._discard(*_unpack_lsn_and_txid(record))
             elif kind == framing.TABSCHEMA:
-                self._decoder.announce(_TABLE_ID(record)[0], record)
+                self._decoder.announce(_unpack_table_id(record)[0], record)
             elif kind == framing.TIMEOUT:
-                (lsn,) = _TIMEOUT(record)
+                (lsn,) = _unpack_timeout(record)
                 if self._expected and lsn > self._expected.lsn:
                     raise _diverged(self._expected)
                 self._advance(lsn, self.position.commit_lsn)
             else:
-                raise ErrorRecordError(_ERROR(record)[1])
+                raise ErrorRecordError(_unpack_error(record)[1])
         yield self.progress()
 
     def _incomplete(
@@ -160,7 +160,7 @@ class Assembler:
         begun.begun, begun.started, begun.uid = True, started, uid
 
     def _buffer(self, kind: int, record: bytes) -> None:
-        lsn, txid, table_id = _CHANGE(record)
+        lsn, txid, table_id = _unpack_change(record)
         layout = self._decoder.layout(table_id, kind)
         if layout is None:
             return

@@ -5,7 +5,10 @@ from dataclasses import replace
 from oni_producer.model.position import Position
 from oni_shared.errors import ConfigError, OniError
 
-START_AFRESH = "name a new topic in target.kafka.topic, and load with source.snapshot: initial"
+START_AFRESH = (
+    "name a new topic in target.kafka.topic, and load the targets again with "
+    "source.snapshot: initial"
+)
 
 
 def check_continues(topic: str, stored: str, identity: str) -> None:

@@ -54,7 +54,9 @@ class LargeObjects(CommittedReader):
         """Each table's columns to read, with their types in the source."""
 
     def stage(self, batch: Batch) -> Step | None:
-        return self._with_values if self._columns() else None
+        """A load has read its own."""
+        is_logged = any(isinstance(event, Transaction) and event.is_logged for event in batch)
+        return self._with_values if is_logged and self._columns() else None
 
     def completed(self, table: Table, row: AnyRow, lsn: int = 0) -> AnyRow:
         """The values are absent if the row has gone."""
@@ -79,8 +81,8 @@ class LargeObjects(CommittedReader):
         return self._fetched
 
     def _with_values(self, transaction: Transaction, change: Change) -> Change:
-        """A load has read its own."""
-        if change.after is None or not transaction.is_logged:
+        has_any = transaction.is_logged and change.table.full_name in self._fetched
+        if change.after is None or not has_any:
             return change
         return change._replace(after=self.completed(change.table, change.after, change.lsn))
 
