@@ -48,6 +48,8 @@ class CatalogQueries:
     """Index name, column name."""
     triggers: str
     """A row for each trigger, or the like, that sees this table's changes."""
+    deferrable_keys: str = ""
+    """As `unique_keys`, where suspending foreign keys silences their check too."""
     unsafe_storage: str = ""
     """What sort of table it is, if that does not roll back or does not outlast a crash."""
     attributes: str = ""

@@ -76,6 +76,7 @@ class Layout:
     referrers: tuple[ForeignKey, ...] = ()
     """The foreign keys that refer to it."""
     has_triggers: bool = False
+    deferrable_keys: tuple[Key, ...] = ()
 
     @property
     def has_foreign_keys(self) -> bool:

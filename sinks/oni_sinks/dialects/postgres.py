@@ -13,6 +13,10 @@ _TABLE = """(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relna
     WHERE n.nspname = ? AND c.relname = ? AND c.relkind IN ('r', 'p', 'v', 'f'))"""
 _TREE = f"""WITH root (id) AS {_TABLE},
     tree (id) AS (SELECT id FROM root UNION SELECT relid FROM root, pg_partition_tree(id))"""
+_KEYS = f"""SELECT indexrelid::text, attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid
+      AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
+    WHERE indrelid = {_TABLE} AND indisunique AND indisvalid
+      AND indpred IS NULL AND indexprs IS NULL"""
 _RULES = "WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT' END"
 
 
@@ -36,12 +40,8 @@ class Postgres(Dialect):
                 THEN ' IN ' || current_setting('TimeZone') ELSE '' END,
               (attidentity = 'a')::int, (attgenerated <> '')::int
             FROM typed JOIN pg_type ON oid = atttypid AND typtype <> 'd' ORDER BY attnum""",
-        unique_keys=f"""
-            SELECT indexrelid::text, attname FROM pg_index
-            JOIN pg_attribute ON attrelid = indrelid
-              AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
-            WHERE indrelid = {_TABLE} AND indisunique AND indisvalid
-              AND indpred IS NULL AND indexprs IS NULL""",
+        unique_keys=_KEYS,
+        deferrable_keys=f"{_KEYS} AND NOT indimmediate",
         foreign_keys=f"""
             SELECT k.conname, cs.nspname, c.relname, ps.nspname, p.relname,
               CASE confdeltype {_RULES}, CASE confupdtype {_RULES}, pa.attname, ca.attname

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from contextlib import nullcontext
+from dataclasses import replace
 
 from oni_shared.core.cells import Values
+from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.layout import Action, ForeignKey, ForeignKeys, Layout, TargetColumn
 from oni_sinks.drivers.base import Fault, Target, TargetError
@@ -60,17 +62,23 @@ def describe(target: Target, name: TableName, keys: ForeignKeys | None = None) -
     )
     if not columns:
         return None
-    indexes = defaultdict(list)
-    for index, column in _ask(target, queries.unique_keys, name):
-        indexes[index].append(column)
-    return Layout(
+    layout = Layout(
         name,
         columns,
-        unique_keys=tuple(dict.fromkeys(tuple(sorted(key)) for key in indexes.values())),
+        unique_keys=_keys(target, queries.unique_keys, name),
         references=keys.of(name) if keys else (),
         referrers=keys.to(name) if keys else (),
         has_triggers=bool(_ask(target, queries.triggers, name)),
     )
+    query = queries.deferrable_keys if layout.has_foreign_keys else ""
+    return replace(layout, deferrable_keys=_keys(target, query, name)) if query else layout
+
+
+def _keys(target: Target, query: str, name: TableName) -> tuple[Key, ...]:
+    indexes = defaultdict(list)
+    for index, column in _ask(target, query, name):
+        indexes[index].append(column)
+    return tuple(dict.fromkeys(tuple(sorted(key)) for key in indexes.values()))
 
 
 def create(target: Target, name: TableName, statement: str) -> None:

@@ -6,6 +6,7 @@ tables follow it, and in a strict plan its references are checked at the end.
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 
 from oni_shared.core.cells import Values
 from oni_shared.core.image import AnyRow
@@ -130,6 +131,7 @@ class References:
         for one, released in self._apart(step, list(table.layout.referrers) if verifies else own):
             with self._suspension.of(table.layout):
                 self._rows.write(one)
+            self._check_deferrable_keys(one)
             for key, values in released:
                 if key in own:
                     now = self._read(one, _written(one.rows[0]), key.referenced)
@@ -141,6 +143,16 @@ class References:
                     for values in self._read(one, _written(row), key.columns):
                         if None not in values:
                             self._unchecked.append((key, values))
+
+    def _check_deferrable_keys(self, step: Write) -> None:
+        """The target's own check of them was suspended too."""
+        name, dialect = step.table.name, self._dialect
+        for key, row in product(step.table.layout.deferrable_keys, step.rows):
+            query = f"SELECT 1 FROM {dialect.qualify(name)} WHERE {dialect.matching(key)}"
+            for values in self._read(step, _written(row), key):
+                if len(self._target.query(query, values)) > 1:
+                    reason = f"two rows of {name} would share their {', '.join(key)}"
+                    raise TargetError(Fault.DATA, reason)
 
     def _apart(
         self, step: Write, keys: list[ForeignKey]

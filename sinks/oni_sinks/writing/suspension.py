@@ -41,7 +41,8 @@ class Suspension:
         """Where it is free it is always used: the user may not see every foreign key."""
         if not self._dialect.suspension_silences_triggers:
             return self.is_possible
-        return layout.has_foreign_keys and not layout.has_triggers and self.is_possible
+        silences = layout.has_triggers or layout.deferrable_keys
+        return layout.has_foreign_keys and not silences and self.is_possible
 
     @property
     def lack(self) -> str:

@@ -117,16 +117,10 @@ class Writer:
         """Rows that only arrive, as a load's do, need no look at a table that refuses a copy."""
         return (
             run.manner is OVERWRITE
-            and not run.meets_letters
-            and all(map(self._refuses_copies, run.tables))
+            and not (run.meets_letters or self._target.dialect.may_replace_rows)
+            and all(table.key_is_enforced for table in run.tables)
             and all(change.before is None and change.after is not None for change in run.changes)
         )
-
-    def _refuses_copies(self, table: TableRules) -> bool:
-        dialect = self._target.dialect
-        # A trigger checks a deferrable key, and is silenced along with the foreign keys.
-        is_silenced = dialect.suspension_silences_triggers and table.layout.has_foreign_keys
-        return table.key_is_enforced and not (is_silenced or dialect.may_replace_rows)
 
     def _attempt(
         self, run: Run, plan: Iterator[Step], is_last_resort: bool, most_failures: int

@@ -7,7 +7,7 @@ cdef class Records:
     cdef object _code_set, _by_bytes, _escapable, _delimiter
     @cython.locals(text=str, room=Py_ssize_t, line=bytes)
     cdef bytes _record(self, file, codec)
-    @cython.locals(field=bytes, fields=list, has_escapes=bint, count=Py_ssize_t, first=Py_ssize_t)
+    @cython.locals(field=bytes, has_escapes=bint)
     cdef list _fields(self, bytes text)
 
 cdef bint _escapes_next(bytes text) except -1

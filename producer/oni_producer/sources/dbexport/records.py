@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
 
 from oni_producer.sources.dbexport.folder import opened
 from oni_producer.sources.dbexport.settings import Notation
@@ -77,21 +76,18 @@ class Records:
             raise self.error(f"this is not {code_set.codec} text. {code_set.remedy}") from None
 
     def _fields(self, text: bytes) -> Fields:
-        fields: list[Any] = text.split(self._delimiter)
-        count = first = 0
+        fields: Fields = []
+        begun: list[bytes] = []
         has_escapes = ord("\\") in text
-        for last in range(len(fields)):
-            field: bytes = fields[last]
+        for field in text.split(self._delimiter):
             if has_escapes and _escapes_next(field):
+                begun.append(field)
                 continue
-            if last > first:
-                field = self._delimiter.join(fields[first : last + 1])
-            if has_escapes and ord("\\") in field:
-                fields[count] = self._unescaped(field, count)
-            else:
-                fields[count] = field if len(field) else None
-            count, first = count + 1, last + 1
-        return fields if count == len(fields) else fields[:count]
+            if begun:
+                field, begun = self._delimiter.join([*begun, field]), []
+            is_escaped = has_escapes and ord("\\") in field
+            fields.append(self._unescaped(field, len(fields)) if is_escaped else field or None)
+        return fields
 
     def _unescaped(self, field: bytes, place: int) -> bytes:
         pieces = _ESCAPE.split(field.decode()) if field != _EMPTY_TEXT else []

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oni_producer.sources.dbexport.folder import ExportFolder, checksum, opened
 from oni_producer.sources.dbexport.records import Fields, Records
@@ -107,8 +107,7 @@ class UnloadFile:
         places = {column.name: place for place, column in enumerate(self.definition.columns)}
         chosen = [places[column.name] for column in table.columns]
         required = [(places[c.name], c.name) for c in table.columns if not c.nullable]
-        decoder = _Decoder(table, {c.name: self._reader(c) for c in table.columns}, "utf-8")
-        decoder.records = records
+        decoder = _Decoder(table, {c.name: self._reader(c) for c in table.columns}, records)
         count, wanted = start.rows, self._width + is_closed
         for fields in records.read(start.offset, start.lines):
             last = fields[-1] if is_closed else None
@@ -172,10 +171,12 @@ class UnloadFile:
 
 
 class _Decoder(FieldDecoder):
-    records: Records
+    def __init__(self, table: Table, readers: dict[str, Any], records: Records) -> None:
+        super().__init__(table, readers, "utf-8")
+        self._records = records
 
     def _bad_value(self, column: str, lsn: int, error: ValueError) -> DataError:
-        return self.records.error(str(error), column)
+        return self._records.error(str(error), column)
 
 
 def _is_blank(fields: Fields) -> bool:
