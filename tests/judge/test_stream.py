@@ -115,9 +115,9 @@ def read_with_ours(server, start):
             names = ",".join(columns)
             call(cdc, "cdc_startcapture", session, 0, cdc_name(server, table), names, number)
         call(cdc, "cdc_activatesess", session, start)
-        stream = b""
+        stream, reader = b"", cdc.reader_of(session, READ_BYTES)
         while not is_complete(stream):
-            stream += cdc.read_large_object(session, READ_BYTES)
+            stream += reader.read(60)
         call(cdc, "cdc_closesess", session)
     return session, stream
 

@@ -190,7 +190,7 @@ class SourceDatabase:
         with closing(Session(api, Pace(max_records=1))) as session:
             session.activate({table: self.columns[table]}, 0)
             while time.monotonic() < deadline:
-                for kind, record in framer.records(session.read()):
+                for kind, record in framer.records(session.read() or b""):
                     if kind not in (TABSCHEMA, DISCARD, ERROR):
                         return int.from_bytes(record[16:24], "big") - (kind != TIMEOUT)
         return 0

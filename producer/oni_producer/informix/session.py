@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Self
 
 from oni_producer.model.catalog import CatalogTable
@@ -159,6 +160,7 @@ class Session:
         self.number = api.call(
             "cdc_opensess", api.server_name(), 0, pace.wait_seconds, pace.max_records, 1, 1
         )
+        self._reader = api.connection.reader_of(self.number, _READ_BYTES)
 
     def activate(self, columns: Mapping[CatalogTable, Sequence[str]], lsn: int) -> None:
         """Capture these columns from a position on. Position 0 is now."""
@@ -168,10 +170,18 @@ class Session:
             api.call("cdc_startcapture", *arguments, about=table.full_name)
         api.call("cdc_activatesess", self.number, lsn, about=f"LSN {lsn:#x}")
 
-    def read(self) -> bytes:
-        return self._api.connection.read_large_object(self.number, _READ_BYTES)
+    def ask(self) -> None:
+        with self._api.connection.translating():
+            self._reader.ask()
+
+    def read(self, seconds: float = inf) -> bytes | None:
+        """None if the server has not answered by then."""
+        with self._api.connection.translating():
+            return self._reader.read(seconds)
 
     def close(self) -> None:
         """Ends its captures too. Full row logging stays on, or updates could go unlogged."""
         with suppress(InformixError):
+            if self._reader.is_asked:
+                self.read()
             self._api.call("cdc_closesess", self.number)

@@ -21,7 +21,7 @@ from oni_producer.model.shapes import AlteredError
 from oni_producer.schema_changes.archive import SchemaArchive
 from oni_producer.schema_changes.tracker import SchemaTracker
 from oni_producer.sources.capture_catalog import CaptureCatalog
-from oni_producer.sources.live_reader import SessionReader, Started
+from oni_producer.sources.live_reader import SessionReader
 from oni_producer.sources.recorder import Recorder
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.core.framing import TIMEOUT_PREFIX, StreamError
@@ -133,7 +133,7 @@ class InformixSource(Source):
         database, source = self._database, self._database.config.source
         database.sessions += 1
         with closing(SessionReader(database, self._position, self._supervisor.stats)) as reader:
-            while not isinstance(started := reader.take(_QUIET_SECONDS), Started):
+            while (started := reader.started(_QUIET_SECONDS)) is None:
                 yield [Progress(self._position), Flush()]
             if self._recorder is not None:
                 self._recorder.start_session(self._position.commit_lsn)
@@ -167,13 +167,13 @@ class InformixSource(Source):
             if (notes := reader.notes) is not assembler.position.notes:
                 assembler.position = replace(assembler.position, notes=notes)
             reader.position = assembler.position
-            data = reader.take(_TICK_SECONDS)
+            data = reader.read(_TICK_SECONDS)
             # Polling a quiet server repeats its TIMEOUT, which would only swell a recording.
             is_repeated = data == previous and previous.startswith(TIMEOUT_PREFIX)
-            if isinstance(data, bytes):
+            if data:
                 self._retry_seconds = _FIRST_RETRY_SECONDS
                 self._warning.reset()
-            if isinstance(data, bytes) and not is_repeated:
+            if data and not is_repeated:
                 whole, before = not assembler.framer.remainder, assembler.position
                 if self._recorder is not None:
                     self._recorder.write(data)

@@ -1,10 +1,13 @@
-"""One CDC session and its watch, on threads of their own, so that the publisher never waits."""
+"""One CDC session. Other threads open, watch and close it, so that the publisher never waits.
+
+The publisher's thread does the reading: to hand each read over would slow it by a fifth.
+"""
 
 import logging
+import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
-from queue import Empty, Full, Queue
 from threading import Event, Thread
 from typing import NamedTuple
 
@@ -20,7 +23,6 @@ from oni_shared.log import Throttle
 
 log = logging.getLogger(__name__)
 
-_QUEUED_READS = 32
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.05
 _GOODBYE_SECONDS = 2
 _WARNING_SECONDS = 60
@@ -32,7 +34,7 @@ class Started(NamedTuple):
 
 
 class SessionReader:
-    """`take` gives a `Started`, then the reads, and raises whatever ends the session."""
+    """Wait until it has `started`, then `read`. Both raise whatever ends the session."""
 
     def __init__(self, database: SourceDatabase, position: Position, stats: Stats) -> None:
         self.position = position
@@ -41,25 +43,38 @@ class SessionReader:
         """The watch keeps these up to date, for the consumer."""
         self._database = database
         self._stats = stats
-        self._queue: Queue[Started | bytes | Exception] = Queue(_QUEUED_READS)
-        self._closed = Event()
+        self._started: Started | None = None
+        self._settled, self._closed = Event(), Event()
+        self._tail, self._pause, self._next_read = b"", _SHORTEST_PAUSE, 0.0
         self._alarm: Exception | None = None
         self._connections: list[Connection] = []
         self._versions: list[tuple[int, ...]] = []
         self._warning = Throttle(_WARNING_SECONDS)
-        self._thread = Thread(target=self._run, name="cdc-read", daemon=True)
+        self._thread = Thread(target=self._run, name="cdc-open", daemon=True)
         self._thread.start()
 
-    def take(self, seconds: float) -> Started | bytes | None:
+    def started(self, seconds: float) -> Started | None:
+        if self._settled.wait(seconds) and self._alarm is not None:
+            raise self._alarm
+        return self._started
+
+    def read(self, seconds: float) -> bytes | None:
         if self._alarm is not None:
             raise self._alarm
-        try:
-            item = self._queue.get(timeout=seconds)
-        except Empty:
+        if (rest := self._next_read - time.monotonic()) > 0:
+            time.sleep(min(rest, seconds))
+        if rest > seconds or (data := self._session.read(seconds)) is None:
             return None
-        if isinstance(item, Exception):
-            raise item
-        return item
+        self._tail = (self._tail + data[-TIMEOUT_BYTES:])[-TIMEOUT_BYTES:]
+        if len(data) % TIMEOUT_BYTES or len(data) != data.count(TIMEOUT_PREFIX) * TIMEOUT_BYTES:
+            self._pause = _SHORTEST_PAUSE
+        polls = not self._database.pace.wait_seconds
+        if not data or (polls and self._tail.startswith(TIMEOUT_PREFIX)):
+            self._next_read = time.monotonic() + self._pause
+            self._pause = min(self._pause * 1.2, _LONGEST_PAUSE)
+        else:
+            self._session.ask()
+        return data or None
 
     def close(self) -> None:
         """Gives the session a moment to close in good order. If it cannot, it is an orphan."""
@@ -75,7 +90,8 @@ class SessionReader:
                 self._connections = [watch, api.connection]
                 self._capture(watch, api)
         except Exception as error:
-            self._put(error)
+            self._alarm = error
+            self._settled.set()
 
     def _capture(self, watch: Connection, api: CdcApi) -> None:
         database, position = self._database, self.position
@@ -112,29 +128,10 @@ class SessionReader:
             )
             log.info("Capturing %d table(s) on %s from LSN %#x.", len(tables), logs.server, lsn)
             self._warn_of_wear(logs)
-            self._put(Started(expected, api.describe))
+            self._session, self._started = session, Started(expected, api.describe)
+            self._settled.set()
             Thread(target=self._watch, args=(watch, notes), name="cdc-watch", daemon=True).start()
-            self._pump(session)
-
-    def _pump(self, session: Session) -> None:
-        polls = not self._database.pace.wait_seconds
-        tail, pause = b"", _SHORTEST_PAUSE
-        while not self._closed.is_set():
-            data = session.read()
-            if data:
-                self._put(data)
-            tail = (tail + data[-TIMEOUT_BYTES:])[-TIMEOUT_BYTES:]
-            if len(data) % TIMEOUT_BYTES or len(data) != data.count(TIMEOUT_PREFIX) * TIMEOUT_BYTES:
-                pause = _SHORTEST_PAUSE
-            if not data or (polls and tail.startswith(TIMEOUT_PREFIX)):
-                self._closed.wait(pause)
-                pause = min(pause * 1.2, _LONGEST_PAUSE)
-
-    def _put(self, item: Started | bytes | Exception) -> None:
-        while not self._closed.is_set():
-            with suppress(Full):
-                return self._queue.put(item, timeout=0.1)
-        return None
+            self._closed.wait()
 
     def _watch(self, connection: Connection, notes: CatalogNotes) -> None:
         try:

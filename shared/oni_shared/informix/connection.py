@@ -48,7 +48,7 @@ class Connection:
         self, sql: str, values: Sequence[Any] = ()
     ) -> Generator[driver.StoredRow, None, None]:
         """Undecoded rows, in bounded memory."""
-        with self._translating():
+        with self.translating():
             yield from driver.query_stored(self._raw, self._on_wire(sql), values)
 
     def execute(
@@ -64,9 +64,9 @@ class Connection:
         with self._cursor() as cursor:
             return driver.execute_each(cursor, self._on_wire(sql), rows) if rows else 0
 
-    def read_large_object(self, descriptor: int, size: int) -> bytes:
-        with self._translating():
-            return driver.read_large_object(self._raw, descriptor, size)
+    def reader_of(self, descriptor: int, size: int) -> driver.LargeObjectReader:
+        """Use it within `translating`."""
+        return driver.LargeObjectReader(self._raw, descriptor, size)
 
     def query_smart_objects(
         self, column: str, tail: str, values: Sequence[Any], limit: int
@@ -76,15 +76,15 @@ class Connection:
         One that passes `limit` bytes raises TooLargeError, and ends the connection.
         """
         sql = f"SELECT LOTOFILE({column}, 'oni', 'client') {tail}"
-        with self._translating():
+        with self.translating():
             return driver.query_files(self._raw, self._on_wire(sql), values, limit)
 
     def commit(self) -> None:
-        with self._translating():
+        with self.translating():
             self._raw.commit()
 
     def rollback(self) -> None:
-        with self._translating():
+        with self.translating():
             self._raw.rollback()
 
     def close(self) -> None:
@@ -99,11 +99,11 @@ class Connection:
 
     @contextmanager
     def _cursor(self) -> Iterator[Any]:
-        with self._translating(), self._raw.cursor() as cursor:
+        with self.translating(), self._raw.cursor() as cursor:
             yield cursor
 
     @contextmanager
-    def _translating(self) -> Iterator[None]:
+    def translating(self) -> Iterator[None]:
         try:
             yield
         except UnicodeError:

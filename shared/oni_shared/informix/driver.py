@@ -53,44 +53,75 @@ def execute_each(cursor: Any, sql: str, rows: Sequence[Sequence[Any]]) -> int:
     return matched
 
 
-def read_large_object(connection: Connection, descriptor: int, size: int) -> bytes:
-    """Up to `size` bytes of an open smart large object, or of a CDC session."""
-    wire: Any = connection._sock
+class LargeObjectReader:
+    """Of an open smart large object, or a CDC session. The server can answer while we work."""
 
-    def number(width: int) -> int:
-        # This reads ahead. Each call to the socket is one more wait for the interpreter's lock.
-        wire.fill_recv_buf(width)
-        return int.from_bytes(wire.read_exact(width), "big", signed=True)
+    def __init__(self, connection: Connection, descriptor: int, size: int) -> None:
+        self.is_asked = False
+        """Nothing else may be sent until the answer is read."""
+        self._connection = connection
+        self._wire: Any = connection._sock
+        self._request = _REQUEST.pack(_LODATA, _READ, descriptor & 0xFFFF, size, _CHUNK_BYTES, _END)
 
-    chunks = []
-    has_failed = False
-    with connection._wire_lock:
-        request = _REQUEST.pack(_LODATA, _READ, descriptor & 0xFFFF, size, _CHUNK_BYTES, _END)
-        connection._send_pdu(request, statement_boundary=True)
-        while (tag := number(2)) != _END:
-            if tag == _ERROR:
-                connection._raise_sq_err()
-            elif tag == _DONE:
-                wire.read_exact(_DONE_BYTES)
-            elif tag != _LODATA:
+    def ask(self) -> None:
+        if not self.is_asked:
+            self._connection._send_pdu(self._request, statement_boundary=True)
+            self.is_asked, self._patience = True, self._wire._read_timeout
+
+    def read(self, seconds: float) -> bytes | None:
+        """None if nothing comes for so long. What has come of the answer is kept."""
+        self.ask()
+        self._at, self._seconds = self._wire._recv_pos, min(seconds, self._patience)
+        try:
+            return self._answer()
+        except TimeoutError:
+            self._patience -= self._seconds
+            if self._patience > 0:
+                return None
+            self._wire.close()
+            raise
+
+    def _answer(self) -> bytes:
+        chunks = []
+        while (tag := self._number(2)) not in (_END, _ERROR):
+            if tag == _DONE:
+                self._take(_DONE_BYTES)
+                continue
+            if tag != _LODATA:
                 raise ProtocolError(f"message {tag} came in answer to a read")
-            else:
-                number(2)
-                remaining = number(4)
-                if remaining < 0:
-                    has_failed = True
-                    break
-                if remaining == 0:
-                    number(2)
-                while remaining > 0:
-                    length = number(2) & 0xFFFF
-                    if not 0 < length <= remaining:
-                        raise ProtocolError("a read's chunks do not add up to its size")
-                    chunks.append(wire.read_exact(length + length % 2)[:length])
-                    remaining -= length
-    if has_failed:
-        raise ProtocolError("the server reported that a read failed")
-    return b"".join(chunks)
+            self._take(2)
+            if (remaining := self._number(4)) < 0:
+                raise ProtocolError("the server reported that a read failed")
+            if remaining == 0:
+                self._take(2)
+            while remaining > 0:
+                if not 0 < (length := self._number(2) & 0xFFFF) <= remaining:
+                    raise ProtocolError("a read's chunks do not add up to its size")
+                chunks.append(self._take(length))
+                self._take(length % 2)
+                remaining -= length
+        del self._wire._recv_buf[: self._at]
+        self._wire._recv_pos, self.is_asked = 0, False
+        if tag == _ERROR:
+            self._connection._raise_sq_err()
+        return b"".join(chunks)
+
+    def _number(self, width: int) -> int:
+        return int.from_bytes(self._take(width), signed=True)
+
+    def _take(self, count: int) -> bytearray:
+        wire, self._at = self._wire, self._at + count
+        held: bytearray = wire._recv_buf
+        while len(held) < self._at:
+            wire._sock.settimeout(self._seconds)
+            try:
+                data = wire._sock.recv(2 * _CHUNK_BYTES)
+            finally:
+                wire._sock.settimeout(wire._read_timeout)
+            if not data:
+                raise ConnectionResetError("the server closed the connection")
+            held += data
+        return held[self._at - count : self._at]
 
 
 class _CappedFile(bytearray):
