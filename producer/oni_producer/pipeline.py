@@ -43,7 +43,6 @@ log = logging.getLogger(__name__)
 
 # Also the time that a newer producer, which has just fenced this one, gets to make itself known.
 _RETRY_SECONDS = 1.0
-_WARNING_SECONDS = 30.0
 
 
 class StagedSource(SourceOver):
@@ -147,7 +146,7 @@ def produce(
 
 def run(source: Source, output: Output, stop: Flag, stats: Stats | None = None) -> None:
     """Starts over from the output's checkpoint whenever a retry can help."""
-    stats, warning = stats or Stats(), Throttle(_WARNING_SECONDS)
+    stats, warning = stats or Stats(), Throttle()
     while not stop.is_set():
         try:
             return _carry(source, output, stop, stats)

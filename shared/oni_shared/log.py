@@ -52,7 +52,7 @@ class Channel:
 class Throttle:
     """Lets a recurring message through at once, and then every so many seconds."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float = 30) -> None:
         self._seconds = seconds
         self._passed: float | None = None
 

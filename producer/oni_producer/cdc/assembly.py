@@ -19,20 +19,12 @@ from oni_producer.model.gathering import batched, gathered
 from oni_producer.model.position import Commit, Position
 from oni_producer.model.roles import Salvage
 from oni_producer.watching.channels import CDC, HEX, show_record
-from oni_shared.core import framing
-from oni_shared.core.framing import (
-    BEGINTX,
-    COMMTX,
-    INSERT,
-    TRUNCATE,
-    UPDAFT,
-    UPDBEF,
-    Framer,
-    StreamError,
-)
+from oni_shared.core import framing as kinds
+from oni_shared.core.framing import Framer, StreamError
 
 log = logging.getLogger(__name__)
 
+_CHANGES = {kinds.INSERT, kinds.DELETE, kinds.UPDBEF, kinds.UPDAFT, kinds.TRUNCATE}
 _unpack_change = Struct(">16xQII").unpack_from
 _unpack_begin = Struct(">16xQIqI").unpack
 _unpack_commit = Struct(">16xQIq").unpack
@@ -110,19 +102,19 @@ class Assembler:
             kind = framer.kind
             if shows:
                 show_record(kind, record)
-            if INSERT <= kind <= UPDAFT or kind == TRUNCATE:
+            if kind in _CHANGES:
                 self._buffer(kind, record)
-            elif kind == BEGINTX:
+            elif kind == kinds.BEGINTX:
                 self._begin(*_unpack_begin(record))
-            elif kind == COMMTX:
+            elif kind == kinds.COMMTX:
                 yield from self._commit(*_unpack_commit(record))
-            elif kind == framing.RBTX:
+            elif kind == kinds.RBTX:
                 self._roll_back(*_unpack_lsn_and_txid(record))
-            elif kind == framing.DISCARD:
+            elif kind == kinds.DISCARD:
                 self._discard(*_unpack_lsn_and_txid(record))
-            elif kind == framing.TABSCHEMA:
+            elif kind == kinds.TABSCHEMA:
                 self._decoder.announce(_unpack_table_id(record)[0], record)
-            elif kind == framing.TIMEOUT:
+            elif kind == kinds.TIMEOUT:
                 (lsn,) = _unpack_timeout(record)
                 if self._expected and lsn > self._expected.lsn:
                     raise _diverged(self._expected)
@@ -135,8 +127,8 @@ class Assembler:
         self, txid: int, pending: OpenTransaction, before: Position, end: Commit | None = None
     ) -> Batch:
         """Either end of what was seen may fall between the halves of an update."""
-        cut = int(any(kind == UPDAFT for _, kind, _, _ in islice(pending.records, 1)))
-        count = sum(kind != UPDBEF for _, kind, _, _ in pending.records) - cut
+        cut = int(any(kind == kinds.UPDAFT for _, kind, _, _ in islice(pending.records, 1)))
+        count = sum(kind != kinds.UPDBEF for _, kind, _, _ in pending.records) - cut
         decoded = self._decoder.changes(islice(pending.records, cut, None))
         if not (changes := gathered(islice(decoded, count), self._pool.spill)):
             return []

@@ -1,6 +1,5 @@
 """The source database: the checks at start-up, its selected tables, and where capture starts."""
 
-import logging
 import time
 from collections.abc import Sequence, Set
 from contextlib import closing
@@ -20,8 +19,6 @@ from oni_shared.informix.coltypes import SMART_OBJECTS
 from oni_shared.informix.connection import Connection, InformixError, Login, connect
 from oni_shared.schema import Table
 from oni_shared.types import LARGE_OBJECTS
-
-log = logging.getLogger(__name__)
 
 _PROBE_SECONDS = 2
 

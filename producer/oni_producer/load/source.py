@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.5
 _RETRY_SECONDS = 2.0
-_WARNING_SECONDS = 30
 _STREAM_FIRST_AT_WEAR = 0.25
 # A stream also calls itself idle in the midst of a backlog that holds no commit of ours.
 _DRY_SECONDS = 0.015
@@ -49,7 +48,7 @@ class LoadingSource(SourceOver):
         self._config, self._hides_key = config, hides_key
         self._live, self._export = live, export
         self._has_stream = config.snapshot != "only"
-        self._warning = Throttle(_WARNING_SECONDS)
+        self._warning = Throttle()
 
     def first_position(self, start_lsn: int) -> Position:
         position = self.inner.first_position(start_lsn)

@@ -36,7 +36,6 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.02
 _QUIET_SECONDS = 0.1
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.2, 5.0
-_WARNING_SECONDS = 30
 _ERRORS_AT_ONE_POSITION = 3
 
 
@@ -56,7 +55,7 @@ class InformixSource(Source):
         self._database = database
         self._assembler: Assembler | None = None
         """Of the session that is open."""
-        self._warning = Throttle(_WARNING_SECONDS)
+        self._warning = Throttle()
         self.database = database.name
         self.identity = database.identity
         self.encoding = database.encoding
@@ -133,14 +132,14 @@ class InformixSource(Source):
         database, source = self._database, self._database.config.source
         database.sessions += 1
         with closing(SessionReader(database, self._position, self._supervisor.stats)) as reader:
-            while (started := reader.started(_QUIET_SECONDS)) is None:
+            while not reader.has_started(_QUIET_SECONDS):
                 yield [Progress(self._position), Flush()]
             if self._recorder is not None:
                 self._recorder.start_session(self._position.commit_lsn)
             decoder = ChangeDecoder(database.catalog, database.selected, database.encoding)
             pool = BufferPool(source.spill_after_bytes, source.spill_dir)
             self._assembler = assembler = Assembler(
-                decoder, pool, self._position, self._salvage, started.expected, live=True
+                decoder, pool, self._position, self._salvage, reader.expected, live=True
             )
             assembler.on_discard = self._supervisor.discarded
             self._supervisor.source_started()
@@ -148,7 +147,7 @@ class InformixSource(Source):
                 yield from self._follow(reader, assembler)
                 return True
             except ErrorRecordError as error:
-                self._count_error(started.describe_error(error.code), assembler.position)
+                self._count_error(reader.describe_error(error.code), assembler.position)
                 self._supervisor.source_lost()
                 return False
             except StreamError as error:

@@ -5,11 +5,9 @@ The publisher's thread does the reading: to hand each read over would slow it by
 
 import logging
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from threading import Event, Thread
-from typing import NamedTuple
 
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.log import NEARLY_OVERWRITTEN, LogicalLog, number_of
@@ -25,16 +23,10 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.05
 _GOODBYE_SECONDS = 2
-_WARNING_SECONDS = 60
-
-
-class Started(NamedTuple):
-    expected: Commit | None
-    describe_error: Callable[[int], str]
 
 
 class SessionReader:
-    """Wait until it has `started`, then `read`. Both raise whatever ends the session."""
+    """Wait until it `has_started`, then `read`. Both raise whatever ends the session."""
 
     def __init__(self, database: SourceDatabase, position: Position, stats: Stats) -> None:
         self.position = position
@@ -43,20 +35,19 @@ class SessionReader:
         """The watch keeps these up to date, for the consumer."""
         self._database = database
         self._stats = stats
-        self._started: Started | None = None
         self._settled, self._closed = Event(), Event()
         self._tail, self._pause, self._next_read = b"", _SHORTEST_PAUSE, 0.0
         self._alarm: Exception | None = None
         self._connections: list[Connection] = []
         self._versions: list[tuple[int, ...]] = []
-        self._warning = Throttle(_WARNING_SECONDS)
+        self._warning = Throttle()
         self._thread = Thread(target=self._run, name="cdc-open", daemon=True)
         self._thread.start()
 
-    def started(self, seconds: float) -> Started | None:
-        if self._settled.wait(seconds) and self._alarm is not None:
+    def has_started(self, seconds: float) -> bool:
+        if (is_settled := self._settled.wait(seconds)) and self._alarm is not None:
             raise self._alarm
-        return self._started
+        return is_settled
 
     def read(self, seconds: float) -> bytes | None:
         if self._alarm is not None:
@@ -117,7 +108,7 @@ class SessionReader:
         orphan = position.notes and position.notes.session
         if orphan and database.config.threading.cleanup_orphans:
             api.close_orphan(orphan)
-        lsn, expected = _start(position, logs, set(tables))
+        lsn, self.expected = _start(position, logs, set(tables))
         with closing(Session(api, database.pace)) as session:
             notes = replace(
                 earlier, tables=tables, session=api.identify(session.number), shapes=shapes
@@ -128,7 +119,7 @@ class SessionReader:
             )
             log.info("Capturing %d table(s) on %s from LSN %#x.", len(tables), logs.server, lsn)
             self._warn_of_wear(logs)
-            self._session, self._started = session, Started(expected, api.describe)
+            self._session, self.describe_error = session, api.describe
             self._settled.set()
             Thread(target=self._watch, args=(watch, notes), name="cdc-watch", daemon=True).start()
             self._closed.wait()

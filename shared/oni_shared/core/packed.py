@@ -141,8 +141,7 @@ class Temporal(_Packed):
                 raise ValueError("the month has no such day")
             if field.separator:
                 out.put(field.separator)
-            first = max(place - field.digits, min(self._first, place - field.shown_digits))
-            self._add_digits(out, first, place)
+            out.add_digits(number, field.shown_digits)
         self._close(out, self._scale)
         return True
 

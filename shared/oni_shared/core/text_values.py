@@ -87,8 +87,9 @@ class Number(TextReader):
             raise ValueError(_WOULD_ROUND)
         if not self._floats and whole > self._whole:
             raise OverflowError
-        quote, number = b"" if 0 < self._bits < 64 else b'"', 0
-        out.add(quote)
+        is_quoted, number = not 0 < self._bits < 64, 0
+        if is_quoted:
+            out.put(ord('"'))
         if last and text[0] == ord("-"):
             out.put(ord("-"))
         for place in range(-max(whole, 1), places if self._floats and places > 0 else self._scale):
@@ -100,7 +101,8 @@ class Number(TextReader):
             number = 10 * number + digit if self._bits else 0
         if number > self._most:
             raise OverflowError
-        out.add(quote)
+        if is_quoted:
+            out.put(ord('"'))
 
 
 def _sign_length(text: bytes) -> int:

@@ -35,7 +35,6 @@ from oni_sinks.writing.refusals import Condemned
 log = logging.getLogger(__name__)
 
 _FIRST_PAUSE_SECONDS = 0.1
-_WARNING_SECONDS = 60
 # By then most tables have shown themselves.
 _REVIEW_SECONDS = 60
 
@@ -56,7 +55,7 @@ class Applier:
         self._condemned: Condemned = {}
         self._work: tuple[ReadRequest, Session] | None = None
         self._pause = _FIRST_PAUSE_SECONDS
-        self._warning = Throttle(_WARNING_SECONDS)
+        self._warning = Throttle()
         self._has_connected = False
         self.meter = Meter()
         self._count_due = 0.0

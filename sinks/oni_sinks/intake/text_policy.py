@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
+from operator import not_
 
 from oni_shared.config.model import SinkConfig
 from oni_shared.core.image import Row
@@ -41,7 +42,7 @@ class TextPolicy:
                 self._count(table, name, f"had a NUL character; sink.nul is {sink.nul}", is_new)
             if not (value or dialect.holds_empty_text) and _loses_empty_text(table, name):
                 if (choice := sink.empty_string) == "error":
-                    table.screen(name, _refusing(_is_empty, _empty_reason(name, dialect)))
+                    table.screen(name, _refusing(not_, _empty_reason(name, dialect)))
                     continue
                 row[name] = _EMPTY_BECOMES[choice]
                 self._count(table, name, f"were empty; sink.empty_string is {choice}", is_new)
@@ -69,10 +70,6 @@ def _refusing(is_refused: Callable[[str], bool], reason: str) -> Converter:
 
 def _has_nul(text: str) -> bool:
     return "\0" in text
-
-
-def _is_empty(text: str) -> bool:
-    return not text
 
 
 def _nul_reason(name: str, dialect: Dialect) -> str:

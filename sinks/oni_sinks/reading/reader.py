@@ -60,7 +60,7 @@ class Reader:
         """Applied entries. Freeing them takes time, so it is done while the target works."""
         self._assignment = Assignment((), is_revoked=True)
         self._batcher: Batcher | None = None
-        self._last_handed, self._warning = 0.0, Throttle(30)
+        self._last_handed, self._warning = 0.0, Throttle()
         self._subscribe()
 
     # The applier's thread calls these four.

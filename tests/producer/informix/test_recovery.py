@@ -155,7 +155,7 @@ def test_an_error_of_the_api_has_the_servers_name_for_it(shop):
 
 def test_an_error_record_is_retried_and_then_named(shop, follow, monkeypatch, caplog):
     follower = follow(shop)
-    monkeypatch.setattr(Session, "read", lambda _: cdc_records.error(-83790))
+    monkeypatch.setattr(Session, "read", lambda *_: cdc_records.error(-83790))
     with pytest.raises(OniError, match=r"CDC_E_INTERNAL.*3 times"):
         follower.runs_to_an_error()
     assert caplog.text.count("Opening another") == 2

@@ -60,7 +60,8 @@ class Records:
             if has_bad_bytes(text):
                 raise self.error(not_text(file, codec, self._code_set.remedy))
             self.has_return = text.endswith("\r\n")
-            line = text[: len(text) - text.endswith("\n") - self.has_return].encode()
+            end = len(text) - (text[-1] == "\n") - self.has_return
+            line = text[:end].encode()
             lines.append(line)
             if not _escapes_next(line):
                 return b"\n".join(lines)
@@ -85,8 +86,10 @@ class Records:
                 continue
             if begun:
                 field, begun = self._delimiter.join([*begun, field]), []
-            is_escaped = has_escapes and ord("\\") in field
-            fields.append(self._unescaped(field, len(fields)) if is_escaped else field or None)
+            if has_escapes and ord("\\") in field:
+                fields.append(self._unescaped(field, len(fields)))
+            else:
+                fields.append(field if len(field) else None)
         return fields
 
     def _unescaped(self, field: bytes, place: int) -> bytes:

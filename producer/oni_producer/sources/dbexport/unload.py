@@ -106,6 +106,7 @@ class UnloadFile:
             self._check_no_column_is_missing()
         places = {column.name: place for place, column in enumerate(self.definition.columns)}
         chosen = [places[column.name] for column in table.columns]
+        is_whole = chosen == list(range(len(chosen)))
         required = [(places[c.name], c.name) for c in table.columns if not c.nullable]
         decoder = _Decoder(table, {c.name: self._reader(c) for c in table.columns}, records)
         count, wanted = start.rows, self._width + is_closed
@@ -123,7 +124,7 @@ class UnloadFile:
             for place, name in required:
                 if fields[place] is None:
                     raise records.error("it is empty, but NOT NULL. Correct the row", name)
-            yield decoder.decode([fields[place] for place in chosen])
+            yield decoder.decode(fields if is_whole else [fields[place] for place in chosen])
         if count < self.rows:
             raise DataError(f"{self.path}: {self._miscounted(str(count))}.")
         if self._stat() != self._stamp:

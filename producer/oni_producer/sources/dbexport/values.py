@@ -55,8 +55,9 @@ class _Exact(TextReader):
 
     def spell(self, out: Buffer, text: bytes) -> None:
         is_own = len(text) > 0 and text[0] != ord(" ") and text[len(text) - 1] != ord(" ")
+        own = self._is_own
         for byte in text:
-            is_own = is_own and self._is_own[byte] > 0
+            is_own &= own[byte] > 0
         if not is_own:
             text = self._in_default_locale(text.decode().strip()).encode()
         try:
