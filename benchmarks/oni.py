@@ -5,12 +5,13 @@ import os
 import statistics
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import yaml
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
+from benchmarks import unsent
 from benchmarks.databases import unique_name
 from benchmarks.processes import BenchError, Process, Stopwatch
 from benchmarks.source import ReadySource
@@ -54,6 +55,23 @@ class Oni:
         self._check_topic()
         return sample
 
+    def publish_unsent(self):
+        """The same span, or a dbexport's, for the producer with no Kafka behind it."""
+        changes = self._workload.changes
+        with ExitStack() as stack:
+            if self._workload.name == "dbexport":
+                producer = stack.enter_context(self._loader(unsent.COMMAND))
+                stopwatch = Stopwatch(producer.pid)
+                # A load's beginning and its end count as changes.
+                last = unsent.progress(changes + 2)
+            else:
+                source = stack.enter_context(ReadySource(self._workload))
+                producer = stack.enter_context(self._producer(source, unsent.COMMAND))
+                stopwatch, last = Stopwatch(producer.pid), unsent.progress(changes)
+                source.serve()
+            producer.wait_until(lambda: last in producer.log, "its end", self._patience, 0.01)
+            return stopwatch.stop(changes)
+
     def drain(self, database):
         sample = database.time_sink(lambda: self._sink(database), self._patience)
         return sample | {
@@ -85,13 +103,8 @@ class Oni:
     def load(self, database):
         """A dbexport, from the start of its check until its last row is visible."""
         [table] = self._workload.tables
-        rows = [new for transaction in self._workload.transactions() for _, _, new in transaction]
-        columns = table.create_source().partition("(")[2][:-1]
-        export = write_export(self._folder, "bench", **{table.name: (columns, rows)})
-        config = self._config(self.topic.name) | {"source": {"dbexport": str(export)}}
         self.topic.create(KafkaConfig.model_fields["partitions"].default)
-        with self._sink(database) as sink, self._start("oni-producer", config) as producer:
-            producer.wait_until(lambda: "Checking every" in producer.log, "a check", self._patience)
+        with self._sink(database) as sink, self._loader():
             stopwatch = Stopwatch(sink.pid)
             sink.wait_until(lambda: database.is_closed(table), "the end", self._patience, 0.02)
             sample = stopwatch.stop(self._workload.changes)
@@ -159,9 +172,20 @@ class Oni:
         return config
 
     @contextmanager
-    def _producer(self, source):
+    def _loader(self, command=None):
+        [table] = self._workload.tables
+        rows = [new for transaction in self._workload.transactions() for _, _, new in transaction]
+        columns = table.create_source().partition("(")[2][:-1]
+        export = write_export(self._folder, "bench", **{table.name: (columns, rows)})
+        config = self._config(self.topic.name) | {"source": {"dbexport": str(export)}}
+        with self._start("oni-producer", config, command) as producer:
+            producer.wait_until(lambda: "Checking every" in producer.log, "a check", self._patience)
+            yield producer
+
+    @contextmanager
+    def _producer(self, source, command=None):
         config = self._config(self.topic.name) | {"source": source.settings}
-        with self._start("oni-producer", config) as producer:
+        with self._start("oni-producer", config, command) as producer:
             # An earlier session only asks for the log's position.
             producer.wait_until(lambda: "Capturing" in producer.log, "its start", self._patience)
             producer.wait_until(source.is_captured, "a CDC session", self._patience)
@@ -169,14 +193,15 @@ class Oni:
 
     @contextmanager
     def _sink(self, database):
-        with self._start("oni-sink", self._sink_config(database), database.name) as sink:
+        command = [_program("oni-sink"), database.name]
+        with self._start("oni-sink", self._sink_config(database), command) as sink:
             sink.wait_until(lambda: "Applying partitions" in sink.log, "a claim", self._patience)
             self._claimed = time.monotonic()
             yield sink
 
-    def _start(self, program, config, *arguments):
+    def _start(self, program, config, command):
         path = self._write(f"{self._workload}-{program}.yml", config)
-        return Process([_program(program), *arguments, "-c", path], path.with_suffix(".log"))
+        return Process([*(command or [_program(program)]), "-c", path], path.with_suffix(".log"))
 
     def _write(self, name, config):
         path = self._folder / name

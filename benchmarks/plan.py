@@ -7,7 +7,7 @@ from benchmarks.workloads import Workload
 
 SINK_MEASURES = ("inserts", "oltp", "hot", "wide", "tables", "keyless", "shift")
 MEASURES = (*SINK_MEASURES, "producer", "dbexport", "latency", "scaling")
-CONTENDERS = ("oni", "oni-fk", "peer", "limit", "ripper", "copy", "copy-bytes")
+CONTENDERS = ("oni", "oni-fk", "peer", "limit", "ripper", "copy", "copy-bytes", "unsent")
 TARGETS = ("postgres", "mariadb")
 KAFKA = "kafka"
 BOTH_PROGRAMS = ("steady", "dbexport")
@@ -28,7 +28,7 @@ class Case(NamedTuple):
 
     @property
     def is_headline(self):
-        names = {"postgres": ("inserts", "oltp"), "mariadb": ("oltp",), KAFKA: ()}[self.target]
+        names = ("oltp",) if self.target == "mariadb" else ("inserts", "oltp")
         return self.workload.name in names and self.contender != "oni-fk"
 
 
@@ -59,22 +59,28 @@ def groups(measures, contenders, targets, size):
     """Lists of cases that take turns. With no `targets`, MariaDB runs only what has a goal."""
     for name in SINK_MEASURES:
         if "producer" in measures and name in ("inserts", "oltp"):
-            yield [case(name, size, KAFKA)]
+            yield [case(name, size, KAFKA), *_unsent(name, size, contenders)]
         if name in measures:
             for target in targets or (TARGETS if name == "oltp" else TARGETS[:1]):
                 able = [each for each in contenders if _can_run(each, name, target)]
                 yield [case(name, size, target, contender) for contender in able]
     for target in targets or TARGETS[:1]:
         if "dbexport" in measures:
-            yield [case("dbexport", size, target)]
+            yield [case("dbexport", size, target), *_unsent("dbexport", size, contenders)]
         if "scaling" in measures:
             yield from map(list, scaling_pairs(size, target))
         if "latency" in measures:
             yield [latency_case(size, target)]
 
 
+def _unsent(name, size, contenders):
+    return [case(name, size, KAFKA, "unsent")] if "unsent" in contenders else []
+
+
 def _can_run(contender, name, target):
     match contender:
+        case "unsent":
+            return False
         case "oni-fk":
             return name == "oltp"
         case "peer":
@@ -121,8 +127,10 @@ def goals(size):
     for name in ("inserts", "oltp"):
         cases = case(name, size, KAFKA), case(name, size, "postgres")
         yield Goal(f"{name}: producer / sink", "rate", *cases, least=0.9)
+        yield Goal(f"{name}: unsent / sink", "rate", case(name, size, KAFKA, "unsent"), cases[1])
     cases = case("dbexport", size, "postgres"), case("inserts", size, "postgres", "copy")
     yield Goal("dbexport, postgres: oni / copy", "rate", *cases, least=0.3)
+    yield Goal("dbexport: unsent / copy", "rate", case("dbexport", size, KAFKA, "unsent"), cases[1])
     yield Goal("p99 latency, ms", "p99_ms", latency_case(size, "postgres"), None, most=80)
     for tenth, whole in scaling_pairs(size, "postgres"):
         title = f"10x {whole.workload.name}, {'producer' if whole.target == KAFKA else 'sink'}"

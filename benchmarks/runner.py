@@ -55,6 +55,9 @@ class Runner(ExitStack):
         print(f"{case!s:36} {report.describe(sample)}", file=sys.stderr, flush=True)
 
     def _measure(self, case, workload):
+        if case.contender == "unsent":
+            with closing(self._oni(workload)) as oni:
+                return oni.publish_unsent()
         if case.target == KAFKA:
             if workload in self._published:
                 self._published.pop(workload).close()
