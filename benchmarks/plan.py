@@ -12,6 +12,7 @@ TARGETS = ("postgres", "mariadb")
 KAFKA = "kafka"
 BOTH_PROGRAMS = ("steady", "dbexport")
 _SHARES = {"wide": 20, "tables": 10, "keyless": 10, "shift": 5}
+_SCALED = ("inserts", "transaction", "tables", "open")
 _RIPPER_SHARE = 100
 _LATENCY_SECONDS = 20
 
@@ -27,7 +28,10 @@ class Case(NamedTuple):
         return f"{self.workload}.{self.target}.{self.contender}"
 
     @property
-    def is_headline(self):
+    def is_repeated(self):
+        """The headlines, and the scaling pairs, whose smaller run is too short to trust once."""
+        if self.contender == "oni" and self.workload.name in _SCALED:
+            return True
         names = ("oltp",) if self.target == "mariadb" else ("inserts", "oltp")
         return self.workload.name in names and self.contender != "oni-fk"
 
@@ -50,7 +54,7 @@ def scaling_pairs(size, target):
     """A tenth and the whole, of the changes, a transaction, the tables and the open ones."""
     return [
         (case(name, size // 10, where), case(name, size, where))
-        for name in ("inserts", "transaction", "tables", "open")
+        for name in _SCALED
         for where in (KAFKA, target)
     ]
 

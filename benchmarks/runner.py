@@ -35,7 +35,7 @@ class Runner(ExitStack):
         options, results = self._options, self._results
         for turn in range(max(options.repeats, options.other_repeats)):
             for case in cases:
-                repeats = options.repeats if case.is_headline else options.other_repeats
+                repeats = options.repeats if case.is_repeated else options.other_repeats
                 if results.count(case) <= turn < repeats and not results.has_failed(case):
                     self._run(case)
 

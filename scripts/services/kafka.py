@@ -75,7 +75,9 @@ def _java(main_class: str, *arguments: str | Path, log_level: str = "warn") -> C
     return [
         "java",
         "-Xmx768m",
-        "-XX:+UseSerialGC",
+        # As Kafka's own start script has it. Another collector's pauses show in the latency.
+        "-XX:+UseG1GC",
+        "-XX:MaxGCPauseMillis=20",
         "-XX:TieredStopAtLevel=1",
         "-Djava.net.preferIPv4Stack=true",
         f"-Dorg.slf4j.simpleLogger.defaultLogLevel={log_level}",
