@@ -32,7 +32,7 @@ class Case(NamedTuple):
         """The headlines, and the scaling pairs, whose smaller run is too short to trust once."""
         if self.contender == "oni" and self.workload.name in _SCALED:
             return True
-        names = ("oltp",) if self.target == "mariadb" else ("inserts", "oltp")
+        names = ("oltp",) if self.target == "mariadb" else ("inserts", "oltp", "hot")
         return self.workload.name in names and self.contender != "oni-fk"
 
 

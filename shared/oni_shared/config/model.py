@@ -44,7 +44,7 @@ class SinkConfig(Section):
     schema_changes: Annotated[Literal["apply", "additive", "stop"], AnyCase] = "apply"
     nul: Annotated[Literal["error", "strip", "replace"], AnyCase] = "error"
     empty_string: Annotated[Literal["error", "null", "blank"], AnyCase] = "error"
-    batch_records: PositiveInt = 30_000
+    batch_records: PositiveInt = 45_000
     session_timeout_ms: Annotated[int, Field(ge=1000)] = 10_000
     idle_transaction_seconds: PositiveInt = 60
     stall_seconds: PositiveInt = 30

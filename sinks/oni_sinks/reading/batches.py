@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from oni_shared.errors import OniError
 from oni_sinks.reading.merge import Merger, ResumePoint, Segment
 
-_BATCH_BYTES = 32 * 2**20
+_BATCH_BYTES = 40 * 2**20
 
 
 @dataclass(eq=False)
