@@ -22,7 +22,7 @@ def _parse():
     add("--contenders", nargs="+", choices=plan.CONTENDERS, default=plan.CONTENDERS)
     add("--targets", nargs="+", choices=plan.TARGETS, help="default: postgres; for oltp, both")
     add("--size", type=int, default=500_000, help="changes in a workload (%(default)s)")
-    add("--repeats", type=int, default=3, help="runs of inserts, oltp, hot and scaling (%(default)s)")
+    add("--repeats", type=int, default=3, help="runs of the main cases (%(default)s)")
     add("--other-repeats", type=int, default=1, help="runs of all else (%(default)s)")
     add("--patience", type=float, default=180, help="seconds until a run fails (%(default)s)")
     add(
