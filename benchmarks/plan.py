@@ -32,7 +32,7 @@ class Case(NamedTuple):
         """The headlines, and the scaling pairs, whose smaller run is too short to trust once."""
         if self.contender == "oni" and self.workload.name in _SCALED:
             return True
-        names = ("oltp",) if self.target == "mariadb" else ("inserts", "oltp", "hot")
+        names = ("oltp",) if self.target == "mariadb" else ("inserts", "oltp", "hot", "dbexport")
         return self.workload.name in names and self.contender != "oni-fk"
 
 
@@ -70,7 +70,10 @@ def groups(measures, contenders, targets, size):
                 yield [case(name, size, target, contender) for contender in able]
     for target in targets or TARGETS[:1]:
         if "dbexport" in measures:
-            yield [case("dbexport", size, target), *_unsent("dbexport", size, contenders)]
+            # COPY runs again here, since a machine's speed can drift over the minutes between.
+            copies = ["copy"] if "copy" in contenders and target == "postgres" else []
+            loads = [case("dbexport", size, target, contender) for contender in ("oni", *copies)]
+            yield [*loads, *_unsent("dbexport", size, contenders)]
         if "scaling" in measures:
             yield from map(list, scaling_pairs(size, target))
         if "latency" in measures:
@@ -132,7 +135,7 @@ def goals(size):
         cases = case(name, size, KAFKA), case(name, size, "postgres")
         yield Goal(f"{name}: producer / sink", "rate", *cases, least=0.9)
         yield Goal(f"{name}: unsent / sink", "rate", case(name, size, KAFKA, "unsent"), cases[1])
-    cases = case("dbexport", size, "postgres"), case("inserts", size, "postgres", "copy")
+    cases = case("dbexport", size, "postgres"), case("dbexport", size, "postgres", "copy")
     yield Goal("dbexport, postgres: oni / copy", "rate", *cases, least=0.3)
     yield Goal("dbexport: unsent / copy", "rate", case("dbexport", size, KAFKA, "unsent"), cases[1])
     yield Goal("p99 latency, ms", "p99_ms", latency_case(size, "postgres"), None, most=80)
