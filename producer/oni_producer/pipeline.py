@@ -35,7 +35,7 @@ from oni_producer.watching.stats import Stats
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config import Config
 from oni_shared.errors import DataError, OniError
-from oni_shared.informix.errors import ConnectionLostError
+from oni_shared.informix.errors import LockedError, TransientError
 from oni_shared.log import Throttle
 from oni_shared.schema import Table
 
@@ -123,9 +123,10 @@ def produce(
     if archive_folders(config):
         salvage = Salvage.AND_STOP if kafka else Salvage.AND_GO_ON
     supervisor = supervisor or Supervisor()
+    opening = partial(open_source, config, record_to, supervisor, salvage)
     with (
         supervisor.running(),
-        closing(open_source(config, record_to, supervisor, salvage)) as source,
+        closing(_once_unlocked(opening, stop, supervisor)) as source,
         ExitStack() as outputs,
     ):
         outputs.callback(TRACE.log, "close()")
@@ -144,14 +145,28 @@ def produce(
         log.info("%s", output.summary())
 
 
+def _once_unlocked(
+    opening: Callable[[], StagedSource], stop: Flag, supervisor: Supervisor
+) -> StagedSource:
+    """A long job, such as an index build, keeps its rows of the catalog locked."""
+    while True:
+        try:
+            return opening()
+        except LockedError as error:
+            if stop.is_set():
+                raise
+            log.warning("%s. Capture will start when the catalog can be read.", error)
+            supervisor.source_lost()
+
+
 def run(source: Source, output: Output, stop: Flag, stats: Stats | None = None) -> None:
     """Starts over from the output's checkpoint whenever a retry can help."""
     stats, warning = stats or Stats(), Throttle()
     while not stop.is_set():
         try:
             return _carry(source, output, stop, stats)
-        except (OutputInterruptedError, ConnectionLostError) as error:
-            stats.failed("source" if isinstance(error, ConnectionLostError) else "output")
+        except (OutputInterruptedError, TransientError) as error:
+            stats.failed("source" if isinstance(error, TransientError) else "output")
             if warning.lets_pass():
                 log.warning("%s. Capture will resume from the checkpoint.", error)
         stop.wait(_RETRY_SECONDS)

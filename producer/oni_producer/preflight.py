@@ -3,12 +3,15 @@
 import logging
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
+from oni_producer.informix.cautions import cautions
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.handover import check_continues, export_is_needed
 from oni_producer.model.position import Position
+from oni_producer.model.shapes import AlteredError
 from oni_producer.outputs.archives.settings import archive_folders, check_archives, uses_kafka
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, read_checkpoints
 from oni_producer.outputs.kafka.topics import Topics, missing_topics
@@ -19,7 +22,7 @@ from oni_producer.sources.live import InformixSource
 from oni_producer.stages.transforms import Transforms
 from oni_shared.config import Config
 from oni_shared.config.kafka import KafkaConfig
-from oni_shared.errors import ConfigError, OniError
+from oni_shared.errors import ConfigError, Faults, OniError, gathering
 from oni_shared.kafka.clients import reaching
 from oni_shared.targets import TARGET_NAMES
 
@@ -33,12 +36,13 @@ def check(config: Config, config_path: Path, mode: str) -> None:
     if config.source.dbexport is not None:
         _check_export(config)
     elif config.source.replay is None:
-        database = SourceDatabase(config)
-        Transforms(config.source.tables).check(list(database.selected.values()))
+        with gathering() as faults:
+            database = examined(config, faults)
         log.info("%d table(s) of %s can be captured.", len(database.selected), database.name)
+        for caution in cautions(database):
+            log.warning("%s", caution)
         for position in _positions(config, database.identity):
-            with closing(database.connect()) as connection:
-                database.check(connection, position)
+            _check_position(database, position)
     else:
         with closing(open_source(config)) as source:
             _positions(config, source.identity)
@@ -46,6 +50,13 @@ def check(config: Config, config_path: Path, mode: str) -> None:
         if name in TARGET_NAMES:
             _check_sink(name, config_path)
     log.info("All checks passed. Nothing was changed.")
+
+
+def examined(config: Config, faults: Faults) -> SourceDatabase:
+    """Notes all that is wrong with a live source. A server that cannot be opened raises."""
+    database = SourceDatabase(config, faults)
+    Transforms(config.source.tables).check(database.tables, faults)
+    return database
 
 
 def _check_export(config: Config) -> None:
@@ -60,8 +71,13 @@ def _check_export(config: Config) -> None:
         database = SourceDatabase(config)
         start = Position(config.source.start_lsn, config.source.start_lsn - 1)
         is_streaming = stored is not None and stored.source == database.identity
-        with closing(database.connect()) as connection:
-            database.check(connection, stored.position if stored and is_streaming else start)
+        _check_position(database, stored.position if stored and is_streaming else start)
+
+
+def _check_position(database: SourceDatabase, position: Position) -> None:
+    # The producer follows an alteration by itself.
+    with closing(database.connect()) as connection, suppress(AlteredError):
+        database.patiently(partial(database.check, connection, position))
 
 
 def _positions(config: Config, identity: str) -> list[Position]:

@@ -20,6 +20,43 @@ class DataError(OniError):
     """A value or a change cannot be carried exactly."""
 
 
+class Faults:
+    """Gathers errors, so that one run can name them all."""
+
+    def __init__(self) -> None:
+        self.found: list[OniError] = []
+
+    @contextmanager
+    def noting(self, but_not: type[OniError] | tuple[()] = ()) -> Iterator[None]:
+        """An error ends only the block."""
+        try:
+            yield
+        except but_not:
+            raise
+        except OniError as error:
+            self.add(error)
+
+    def add(self, error: OniError) -> None:
+        if all(str(error) != str(known) for known in self.found):
+            self.found.append(error)
+
+    def raise_any(self) -> None:
+        if len(self.found) > 1:
+            are_settings = all(isinstance(error, ConfigError) for error in self.found)
+            raise (ConfigError if are_settings else OniError)("\n".join(map(str, self.found)))
+        if self.found:
+            raise self.found[0]
+
+
+@contextmanager
+def gathering(faults: Faults | None = None) -> Iterator[Faults]:
+    """Raises what was found at the end, unless the caller gathers more."""
+    own = faults or Faults()
+    yield own
+    if faults is None:
+        own.raise_any()
+
+
 @contextmanager
 def file_errors(what: str, remedy: str, kind: type[OniError] = ConfigError) -> Iterator[None]:
     try:

@@ -68,6 +68,7 @@ class Clerk:
 
     def __init__(self, source, model):
         self._connection = source.connect(autocommit=False)
+        self._connection.execute("SET ISOLATION TO COMMITTED READ LAST COMMITTED")
         self._model = model
         self.pending = []
 

@@ -12,6 +12,7 @@ from tests.support.loading import SHOP, contents, open_shop, request, write_some
 @pytest.fixture
 def shop(pipeline, private_informix, tmp_path):
     settings = {"snapshot": "initial", "snapshot_chunk_rows": 4, "control_dir": str(tmp_path)}
+    settings["snapshot_lock_seconds"] = 20
     pipeline.config["source"] = private_informix.settings | settings
     pipeline.kafka["mark_interval_ms"] = 200
     return open_shop(private_informix)
@@ -56,7 +57,7 @@ def test_a_load_under_writes_and_kills_ends_equal_to_the_source(pipeline, shop, 
     target.query(f"CREATE TABLE child ({SHOP['child']} REFERENCES parent)")
     pipeline.config["source"]["snapshot_rows_per_second"] = 25
     early = shop.connect(autocommit=False)
-    early.execute("INSERT INTO parent VALUES (-1, -1, 0)")
+    early.execute("INSERT INTO parent VALUES (99, 99, 0)")
     with writers(shop):
         pipeline.start("oni-producer", failpoint="producer.started").is_killed()
         sink = pipeline.follow()
@@ -69,8 +70,8 @@ def test_a_load_under_writes_and_kills_ends_equal_to_the_source(pipeline, shop, 
                 sink.process.kill()
                 sink = pipeline.follow()
         producer = pipeline.start("oni-producer")
-        producer.wait_until(lambda: published(pipeline, "load_end", "parent"), "the load's end")
         early.commit()
+        producer.wait_until(lambda: published(pipeline, "load_end", "parent"), "the load's end")
         file = request(tmp_path, "parent")
         producer.wait_until(lambda: not file.exists(), "the reload")
     drain(pipeline, shop, producer)

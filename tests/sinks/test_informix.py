@@ -26,6 +26,7 @@ from oni_sinks.writing.replica import Replica
 from oni_sinks.writing.rows import RowWriter
 from tests.support.direct import Direct
 from tests.support.fixtures import on
+from tests.support.informix import UNLOGGED
 from tests.support.random_values import DATETIME_TYPES, interval_types
 from tests.support.targets import TARGETS
 
@@ -136,7 +137,7 @@ def test_a_latin_1_target_takes_its_own_text_and_names_the_column_of_any_other(
 
 
 def test_an_unlogged_database_is_refused(tmp_path, informix_url, unique_name):
-    with closing(TARGETS["informix"](informix_url, unique_name, logged=False)) as target:
+    with closing(TARGETS["informix"](informix_url, unique_name, mode=UNLOGGED)) as target:
         with pytest.raises(TargetError, match="has no logging") as refusal:
             make_target("informix", Direct(tmp_path, target).config).connect()
         assert refusal.value.fault is Fault.CONFIGURATION

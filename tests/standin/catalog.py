@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from tests.standin import cdc
+from tests.standin import cdc, locks
 from tests.standin.datatypes import CODES, EXTENDED_IDS, declared
 from tests.standin.log import PAGES
 from tests.standin.tokens import SqlError
@@ -31,11 +31,15 @@ def _columns(text):
     return [(n, declared(_SHORTHAND.get(t, t)), f"c{at}") for at, (n, t) in enumerate(pairs)]
 
 
-def load(session, database, name, fill):
+def load(session, database, owner, name, fill):
     """The SQLite table and the columns of a system table, or None if there is no such table."""
     home, text, rows = _TABLES.get(name, ("", "", None))
     if home not in (None, database.name):
         return None
+    if session.database.ansi and (owner or session.user) != "informix":
+        return None
+    if home != "sysmaster" and not session.may_open(database):
+        raise SqlError(-23197)
     if home == "syscdcv1" and session.user not in session.engine.cdc_users:
         raise SqlError(-272, name)
     engine, columns, table = session.engine, _columns(text), f"{name}{database.partnum}"
@@ -43,7 +47,10 @@ def load(session, database, name, fill):
         slots = ", ".join(f"{slot} collate {type_.collation}" for _, type_, slot in columns)
         engine.query(f"create table if not exists {table} ({slots})")
         engine.query(f"delete from {table}")
-        engine.insert(table, list(rows(engine if home else database)))
+        engine.insert(table, list(rows(engine) if home else rows(database, engine.traits)))
+        for slot in (slot for column, _, slot in columns if column == "tabid"):
+            engine.query(f"create index if not exists by_tabid_{table} on {table} ({slot})")
+            table = locks.readable_catalog(session, database, table, slot)
     return table, columns
 
 
@@ -56,7 +63,7 @@ def _each(database, part):
     " nindexes:smallint nrows:float version tabtype:letter locklevel:letter flags:smallint"
     " site:name dbname:name"
 )
-def systables(database):
+def systables(database, _):
     own = [(name, tabid) for tabid, name in enumerate(_TABLES, 1) if not _TABLES[name][0]]
     for name, tabid in own:
         yield name, "informix", 0, tabid, 0, 0, 0, 0.0, 65537, "T", "R", 0, None, None
@@ -78,7 +85,7 @@ def systables(database):
     "colname:name tabid colno:smallint coltype:smallint collength:smallint extended_id"
     " colattr:smallint"
 )
-def syscolumns(database):
+def syscolumns(database, _):
     for table in database.tables.values():
         for number, column in enumerate(table.columns, 1):
             type_ = column.type
@@ -87,7 +94,7 @@ def syscolumns(database):
 
 
 @_system("extended_id:serial mode:letter owner:user name:name type:smallint source")
-def sysxtdtypes(_):
+def sysxtdtypes(*_):
     for name, number in EXTENDED_IDS.items():
         if number < 2048:
             yield number, "B", "informix", name, CODES[name], 0
@@ -96,7 +103,7 @@ def sysxtdtypes(_):
 
 
 @_system("constrid:serial constrname:name owner:user tabid constrtype:letter idxname:name")
-def sysconstraints(database):
+def sysconstraints(database, _):
     for table, key in _each(database, "constraints"):
         yield key.number, key.name, table.owner, table.tabid, key.kind, key.index.name
     for number, table, name in _checks(database):
@@ -108,7 +115,7 @@ def _checks(database):
 
 
 @_system("constrid tabid colno:smallint")
-def syscoldepend(database):
+def syscoldepend(database, _):
     for number, table, name in _checks(database):
         for place, column in enumerate(table.columns, 1):
             if re.search(rf"s1\.{column.slot}\b", table.checks[name][0]):
@@ -116,24 +123,37 @@ def syscoldepend(database):
 
 
 @_system(f"idxname:name owner:user tabid idxtype:letter clustered:letter {_PARTS}")
-def sysindexes(database):
+def sysindexes(database, traits):
     for table, index in _each(database, "indexes"):
         parts = [
             (table.columns.index(column) + 1) * (-1 if column.slot in index.descending else 1)
             for column in index.columns
         ]
+        for place in () if traits.function_part_is_its_argument else index.functions:
+            parts[place] = 0
         parts += [0] * (16 - len(parts))
         yield index.name, table.owner, table.tabid, "U" if index.unique else "D", "", *parts
 
 
+@_system("idxname:name owner:user tabid idxtype:letter indexkeys:lvarchar(2048)")
+def sysindices(database, _):
+    for table, index in _each(database, "indexes"):
+        keys = []
+        for place, column in enumerate(index.columns):
+            arguments = index.functions.get(place, [column])
+            key = ", ".join(str(table.columns.index(each) + 1) for each in arguments)
+            keys.append(f"<574>({key}) [1]" if place in index.functions else f"{key} [1]")
+        yield index.name, table.owner, table.tabid, "U" if index.unique else "D", ", ".join(keys)
+
+
 @_system("objtype:letter owner:user name:name tabid state:letter")
-def sysobjstate(database):
+def sysobjstate(database, _):
     for table, index in _each(database, "indexes"):
         yield "I", table.owner, index.name, table.tabid, "E"
 
 
 @_system("constrid primary ptabid updrule:letter delrule:letter matchtype:letter pendant:letter")
-def sysreferences(database):
+def sysreferences(database, _):
     for _, key in _each(database, "constraints"):
         if key.parent:
             rule = "C" if key.cascades else "R"
@@ -141,7 +161,7 @@ def sysreferences(database):
 
 
 @_system("tabid colno:smallint type:letter default:char(256) class:letter")
-def sysdefaults(database):
+def sysdefaults(database, _):
     kinds = {"user": "U", "current": "C", "null": "N", "today": "T", "dbservername": "S"}
     for table, column in _each(database, "columns"):
         if column.default:
@@ -153,14 +173,15 @@ def sysdefaults(database):
 @_system(
     "fragtype:letter tabid indexname:name partn strategy:letter evalpos dbspace:name partition:name"
 )
-def sysfragments(database):
+def sysfragments(database, _):
     for table in database.tables.values():
         for place, (name, partnum) in enumerate(table.fragments.items()):
-            yield "T", table.tabid, None, partnum, "E", place, "rootdbs", name
+            strategy = "N" if table.interval else "E"
+            yield "T", table.tabid, None, partnum, strategy, place, "rootdbs", name
 
 
 @_system("trigid:serial trigname:name owner:user tabid event:letter")
-def systriggers(database):
+def systriggers(database, _):
     for number, (table, name) in enumerate(_each(database, "triggers"), 1):
         yield number, name, table.owner, table.tabid, table.triggers[name]
 
@@ -168,7 +189,13 @@ def systriggers(database):
 @_system("name:char(128) partnum owner:user is_logging is_buff_log is_ansi is_nls", "sysmaster")
 def sysdatabases(engine):
     for each in engine.databases.values():
-        yield each.name, each.partnum, each.owner, int(each.logged), 0, 0, 0
+        yield (
+            each.name,
+            each.partnum,
+            each.owner,
+            *map(int, (each.logged, each.buffered, each.ansi)),
+            0,
+        )
 
 
 @_system("dbs_dbsname:char(128) dbs_collate:char(36)", "sysmaster")
@@ -185,13 +212,13 @@ def syslogs(engine):
     kept = {(uniqid - 1) % log.files: uniqid for uniqid in range(log.oldest, log.current + 1)}
     for file in range(log.files):
         uniqid = kept.get(file, 0)
-        used, current = uniqid and log.used(uniqid), int(uniqid == log.current)
-        filled = int(uniqid > 0)
+        used = uniqid and log.used(uniqid, engine.traits.lists_unflushed_pages)
+        filled, current = int(uniqid > 0), int(uniqid == log.current)
         yield file + 1, uniqid, PAGES, used, filled, current, filled - current, 1 - filled, 0, 0
 
 
 def _partitions(engine):
-    return [(t, n) for t in engine.tables() for n in t.fragments.values() or [t.partnum]]
+    return [(t, n) for t in engine.tables() for n in t.partitions]
 
 
 @_system("partnum flags lockid ncols created nrows ninserts nupdates ndeletes", "sysmaster")
@@ -199,9 +226,20 @@ def sysptnhdr(engine):
     for database in engine.databases.values():
         yield database.partnum, 0x802, database.partnum, 0, database.created, 0, 0, 0, 0
     for table, partnum in _partitions(engine):
-        flags = 0x802 | FULL_ROW_LOGGING * table.full_row_logging
-        new, changed, gone = (table.writes[k] for k in ((False, True), (True, True), (True, False)))
-        yield partnum, flags, table.partnum, len(table.columns), 0, new - gone, new, changed, gone
+        flags = 0x802 | FULL_ROW_LOGGING * table.is_fully_logged(partnum)
+        writes, created = table.writes[partnum], table.created.get(partnum, 0)
+        new, changed, gone = (writes[k] for k in ((False, True), (True, True), (True, False)))
+        yield (
+            partnum,
+            flags,
+            table.partnum,
+            len(table.columns),
+            created,
+            new - gone,
+            new,
+            changed,
+            gone,
+        )
 
 
 @_system("partnum dbsname:char(128) owner:user tabname:char(128) collate:char(36)", "sysmaster")
@@ -212,9 +250,14 @@ def systabnames(engine):
 
 @_system("type:char(50) state:char(50) name:char(128) intvl timeout", "sysmaster")
 def sysdri(engine):
-    paired = engine.role != "standard"
+    paired = engine.role in ("primary", "secondary")
     kind = engine.role.title() if paired else "Not Initialized"
     yield kind, "On" if paired else "Off", engine.partner, 30, 30
+
+
+@_system("ha_type ha_primary:varchar(128)", "sysmaster")
+def sysha_type(engine):
+    yield ("standard", "primary", "secondary", "sds", "rss").index(engine.role), engine.partner
 
 
 @_system("tx_id tx_addr:int8 tx_owner:int8 tx_logbeg tx_loguniq tx_logpos tx_longtx", "sysmaster")

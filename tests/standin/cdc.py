@@ -1,10 +1,10 @@
 """The functions of syscdcv1. Most report a failure as a negative result."""
 
 import inspect
-import re
 
-from tests.standin.stream import LOG_UNAVAILABLE, CapturedTable, CaptureSession
-from tests.standin.tokens import SqlError
+from tests.standin.locks import require_unused, share_catalog
+from tests.standin.stream import LOG_UNAVAILABLE, UNREADABLE, CapturedTable, CaptureSession
+from tests.standin.tokens import SqlError, Tokens
 
 ERRORS = {
     "OK": (0, "Operation succeeded."),
@@ -24,7 +24,7 @@ ERRORS = {
     "DUPLSESS": (-83715, "The session is already active."),
     "COLTYPE": (-83718, "A column's type cannot be captured."),
     **{f"ARG{n or ''}": (-83720 - n, "An argument is not valid.") for n in range(7)},
-    "INTERNAL": (-83790, "Internal error."),
+    "INTERNAL": (UNREADABLE, "Internal error."),
 }
 
 
@@ -38,13 +38,25 @@ def _require(condition, error):
     return condition
 
 
+def _parsed(session, text, read):
+    """Names are read as in SQL: without quotes, in lower case."""
+    try:
+        tokens = Tokens(text, session.delimident)
+        result = read(tokens)
+        tokens.finish()
+    except SqlError:
+        raise _Failure("ARG") from None
+    return result
+
+
 def _table(session, path):
-    match = _require(re.fullmatch(r"(\w+)(?:@\w+)?:(?:\"?([^.\"]+)\"?\.)?(.+)", path), "ARG")
-    database = _require(session.engine.databases.get(match[1]), "NODB")
+    name, *table_name = _parsed(session, path, Tokens.qualified)
+    database = _require(session.engine.databases.get(name), "NODB")
     _require(database.logged, "DBNOTLOGGED")
     if session.effective_locale != database.locale:
         raise SqlError(-23197)
-    table = _require(database.find(match[2], match[3]), "NOTAB")
+    share_catalog(session, database)
+    table = _require(database.find(*table_name, session.user), "NOTAB")
     _require(not table.view, "TABPROPERTIES")
     return table
 
@@ -56,7 +68,7 @@ def _capture(session, number):
 def _opensess(session, server, number, timeout, max_records, major, minor):
     _require(server.strip() == session.engine.name, "ARG1")
     _require(int(number) == 0, "ARG2")
-    _require(1 <= int(max_records) <= 256, "ARG4")
+    _require(1 <= int(max_records) <= session.engine.traits.most_records, "ARG4")
     _require((int(major), int(minor)) == (1, 1), "APIVERS")
     capture = CaptureSession(session.engine, session, int(timeout), int(max_records))
     while capture.id in session.engine.captures:
@@ -70,7 +82,9 @@ def _set_fullrowlogging(session, path, on):
     _require(not (table.raw and int(on)), "TABPROPERTIES")
     if not int(on) and any(table in each.tables for each in session.engine.captures.values()):
         raise SqlError(-19816, table.name)
-    table.full_row_logging = bool(int(on))
+    if session.engine.traits.logging_needs_exclusive_access:
+        require_unused(session, table)
+    table.full_row_logging, table.partly_logged = bool(int(on)), set()
 
 
 def _startcapture(session, number, _position, path, names, user_data):
@@ -78,9 +92,10 @@ def _startcapture(session, number, _position, path, names, user_data):
     _require(table.full_row_logging and not table.raw, "TABPROPERTIES")
     _require(table not in capture.tables, "TABCAPTURED")
     known = {column.name: column for column in table.columns}
-    columns = [_require(known.get(name.strip().strip('"')), "NOCOL") for name in names.split(",")]
+    names = _parsed(session, names, lambda tokens: tokens.listed(tokens.name))
+    columns = [_require(known.get(name), "NOCOL") for name in names]
     _require(all(column.type.family not in ("simple", "opaque") for column in columns), "COLTYPE")
-    capture.tables[table] = CapturedTable(table, columns, int(user_data))
+    capture.tables[table] = CapturedTable(table, columns, int(user_data), session.engine.traits)
 
 
 def _endcapture(session, number, _position, path):
@@ -99,7 +114,8 @@ def _deactivatesess(session, number):
 
 
 def _closesess(session, number):
-    del session.engine.captures[_capture(session, number).id]
+    capture = session.engine.captures.pop(_capture(session, number).id)
+    return -83792 if capture.is_broken else 0
 
 
 def _recboundary(session, number):

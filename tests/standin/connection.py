@@ -157,7 +157,8 @@ class Connection:
     def _open_database(self, name, _mode):
         with self.engine.changed:
             self.session.open(name)
-        return wire.done(flags=0x15 if self.session.database.logged else 0x10)
+        database = self.session.database
+        return wire.done(flags=0x10 | 0x5 * database.logged | 0x8 * database.ansi)
 
     def _prepare(self, text, immediate):
         sql = text.decode(self.session.encoding)
@@ -225,6 +226,7 @@ class Connection:
 
     def _close(self):
         self._statement.rows = None
+        self.session.close_cursor()
 
     def _release(self):
         self._statements.pop(self._current, None)

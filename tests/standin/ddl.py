@@ -1,17 +1,28 @@
-"""CREATE, DROP, ALTER and RENAME. They take effect at once, and no rollback undoes them."""
+"""CREATE, DROP, ALTER and RENAME. They take effect at once. A rollback undoes only DROP TABLE."""
 
 from tests.standin.definitions import TableEditor, add_index, drop_table, new_table
+from tests.standin.locks import lock_catalog_rows, require_unused
 from tests.standin.schema import DEFAULT_LOCALE, Database, Index
 from tests.standin.tokens import SqlError
-from tests.standin.transaction import Locked, others
 
 _REPLICATED = -19816
 
 
 def _unused(session, table):
-    if any(table in t.written | t.locked for t in others(session.engine, session.transaction)):
-        raise Locked(-242, table.name, -106)
+    require_unused(session, table)
+    lock_catalog_rows(session, table)
     return table
+
+
+def update_statistics(compiler):
+    tokens, session = compiler.tokens, compiler.session
+    tokens.take("low", "medium", "high")
+    tables = session.database_named(None).tables.values()
+    if tokens.take("for table"):
+        tables = [session.table(*tokens.qualified())]
+    for table in tables:
+        lock_catalog_rows(session, table)
+        table.version += 1
 
 
 def _altered(compiler):
@@ -49,11 +60,14 @@ def _create_database(session, tokens, name, optional):
     engine = session.engine
     if tokens.take("in"):
         tokens.name()
-    logged = bool(tokens.take("with log", "with buffered log"))
+    mode = tokens.take("with log mode ansi", "with log", "with buffered log") or ""
     tokens.finish()
     if name not in engine.databases:
         locale = session.locale or DEFAULT_LOCALE
-        engine.databases[name] = Database(name, engine.partnum(), locale, logged, session.user)
+        modes = {"ansi": "ansi" in mode, "buffered": "buffered" in mode}
+        engine.databases[name] = Database(
+            name, engine.partnum(), locale, bool(mode), session.user, **modes
+        )
     elif not optional:
         raise SqlError(-330, name, -100)
     session.open(name)
@@ -83,6 +97,10 @@ def _storage_options(engine, tokens, table):
     while tokens.peek().kind != "end":
         if tokens.take("fragment by", "partition by"):
             fragmented = True
+            if tokens.take("range"):
+                (column,) = tokens.bracketed(tokens.name)
+                if tokens.take("interval"):
+                    table.interval = table.column(column), tokens.bracketed(tokens.integer)[0]
         elif fragmented and tokens.take("partition"):
             table.fragments[tokens.name()] = engine.partnum()
         else:
@@ -92,19 +110,27 @@ def _storage_options(engine, tokens, table):
 
 
 def _create_index(compiler, name, unique, optional):
-    tokens, descending = compiler.tokens, []
+    tokens, descending, columns, functions = compiler.tokens, [], [], {}
     tokens.expect("on")
     table = _altered(compiler)
 
     def part():
-        column = table.column(tokens.name())
+        word = tokens.name()
+        if tokens.sees("("):
+            functions[len(columns)] = [table.column(n) for n in tokens.bracketed(tokens.name)]
+        columns.append(
+            functions[len(columns)][0] if len(columns) in functions else table.column(word)
+        )
         if tokens.take("asc", "desc") == "desc":
-            descending.append(column.slot)
-        return column
+            descending.append(columns[-1].slot)
 
-    columns = tokens.bracketed(part)
+    tokens.bracketed(part)
     if not any(index.name == name for index in table.indexes):
-        add_index(compiler.session.engine, table, Index(name, columns, unique, tuple(descending)))
+        add_index(
+            compiler.session.engine,
+            table,
+            Index(name, columns, unique, tuple(descending), functions),
+        )
     elif not optional:
         raise SqlError(-316, name)
 
@@ -118,12 +144,19 @@ def drop(compiler):
         if kind == "database":
             _drop_database(session, session.engine.database(path[2]))
         elif kind in ("table", "view"):
-            drop_table(session.engine, _unused(session, session.table(*path)))
+            _drop_table(session, _unused(session, session.table(*path)))
         else:
             _drop_from_table(session.database_named(None), kind, path[2])
     except SqlError as error:
         if not (optional and error.code in (-329, -206, -319, -634)):
             raise
+
+
+def _drop_table(session, table):
+    if session.transaction:
+        session.transaction.dropped.append(table.database.tables.pop(table.name))
+    else:
+        drop_table(session.engine, table)
 
 
 def _drop_database(session, database):

@@ -2,8 +2,9 @@
 
 import re
 
-from tests.standin.datatypes import SERIALS, parse_type
+from tests.standin.datatypes import SERIALS, parse_type, spelled
 from tests.standin.dml import default_of
+from tests.standin.locks import lock_catalog_rows
 from tests.standin.queries import Compiler
 from tests.standin.schema import Column, Constraint, Index, Table
 from tests.standin.tokens import SqlError, Tokens
@@ -16,7 +17,10 @@ def new_table(session, owner, name):
     if name in database.tables:
         raise SqlError(-310, name)
     database.last_tabid += 1
-    table = Table(database, owner or session.user, name, database.last_tabid, engine.partnum())
+    owner = database.owner_named(owner) or session.user
+    table = Table(database, owner, name, database.last_tabid, engine.partnum())
+    table.last_rowid += engine.traits.has_large_tables << 32
+    lock_catalog_rows(session, table)
     for rows in (table.rows, table.replaced):
         engine.query(f"create table {rows} (rowid integer primary key, writer)")
     database.tables[name] = table
@@ -24,20 +28,18 @@ def new_table(session, owner, name):
 
 
 def drop_table(engine, table):
-    for child, key in table.referrers():
-        child.constraints.remove(key)
-    for rows in (table.rows, table.replaced):
-        engine.query(f"drop table {rows}")
     del table.database.tables[table.name]
+    engine.discard(table)
 
 
 def add_index(engine, table, index):
     slots = ", ".join(column.slot for column in index.columns)
-    if index.unique and engine.query(
+    if index.is_enforced and engine.query(
         f"select 1 from {table.rows} group by {slots} having count(*) > 1"
     ):
         raise SqlError(-371, isam=-100)
-    engine.query(f"create index index{next(engine.numbers)} on {table.rows} ({slots})")
+    for rows in (table.rows, table.replaced):
+        engine.query(f"create index index{next(engine.numbers)} on {rows} ({slots})")
     table.indexes.append(index)
     return index
 
@@ -81,13 +83,20 @@ class TableEditor:
             name = tokens.name()
             if any(column.name == name for column in table.columns):
                 raise SqlError(-328, name)
-            column = self.attach(name, parse_type(tokens))
+            column = self.attach(name, self._type())
             self._options(column)
             default = self.compiler.cast(default_of(self.compiler, column), column.type)
             self.compiler.run(f"update {table.rows} set {column.slot} = {default.sql}")
             if tokens.take("before"):
                 at = table.columns.index(table.column(tokens.name()))
                 self._reorder((*table.columns[:at], column, *table.columns[at:-1]))
+
+    def _type(self):
+        type_ = parse_type(self.tokens)
+        is_floating = type_.name == "decimal" and type_.length % 256 == 255
+        if is_floating and self.table.database.ansi:
+            return spelled(f"decimal({type_.length // 256},0)")
+        return type_
 
     def _check_constraint(self):
         if found := self.tokens.take("check ("):
@@ -166,7 +175,7 @@ class TableEditor:
 
     def _modify_column(self):
         old = self.table.column(self.tokens.name())
-        new = Column(old.name, parse_type(self.tokens), old.slot)
+        new = Column(old.name, self._type(), old.slot)
         self._rebuild(old, new)
         self._options(new)
 

@@ -32,6 +32,16 @@ def _assigner(engine, table, column, source):
     return converter(source, column.type, encoding)
 
 
+def _refuse_bound_null(compiler, column, item):
+    is_object = column.type.family in ("simple", "smart")
+    if (
+        is_object
+        and item.is_bound_null
+        and not compiler.session.engine.traits.takes_bound_null_object
+    ):
+        raise SqlError(-617)
+
+
 def _refuse_nulls(table, column, values):
     if column.not_null and None in values:
         raise SqlError(-391, f"{table.name}.{column.name}")
@@ -53,6 +63,7 @@ def _insert_rows(compiler, transaction, table, columns, items, rows):
     for column in table.columns:
         if column in columns:
             at = columns.index(column)
+            _refuse_bound_null(compiler, column, items[at])
             source, values = items[at].type, [row[at] for row in rows]
         elif column.type.name in SERIALS:
             source, values = column.type, [0] * count
@@ -126,6 +137,7 @@ def _change(compiler, table, assigned, rest):
         old, by_rowid = transaction.claim(table, found), {row[0]: row for row in found}
         new = [[row[0], transaction.number, *row[2:]] for row in old] if assigned else []
         for at, (column, item) in enumerate(assigned.items(), 1):
+            _refuse_bound_null(compiler, column, item)
             assign = _assigner(transaction.engine, table, column, item.type)
             place = 2 + table.columns.index(column)
             for row in new:
@@ -181,7 +193,7 @@ def truncate(compiler):
     compiler.tokens.take("drop storage", "reuse storage")
 
     def run(transaction):
-        transaction.lock(table)
+        transaction.lock(table, exclusive=True)
         _change(compiler, table, {}, f"from {table.rows} as s1")(transaction)
         return 0
 

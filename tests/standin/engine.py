@@ -1,10 +1,11 @@
 """The state of one server. Whoever uses it holds `changed`."""
 
+import heapq
 import itertools
 import sqlite3
 import threading
 
-from tests.standin import values
+from tests.standin import locks, values
 from tests.standin.datatypes import spelled
 from tests.standin.log import Log
 from tests.standin.schema import SYSTEM_DATABASES, Database
@@ -12,8 +13,9 @@ from tests.standin.tokens import SqlError
 
 
 class Engine:
-    def __init__(self, name):
-        self.name = name
+    def __init__(self, name, traits):
+        self.name, self.traits = name, traits
+        self._free_partnums = []
         self.changed = threading.Condition()
         self.numbers = itertools.count(1)
         self.databases = {name: Database(name, self.partnum()) for name in SYSTEM_DATABASES}
@@ -22,6 +24,7 @@ class Engine:
         self.sessions, self.transactions, self.captures = [], [], {}
         self.large_objects = {}
         self.role, self.partner = "standard", ""
+        self.has_lone_updafts = False
         self._failure = None
         self._sqlite = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
         self._sqlite.execute("pragma journal_mode = off")
@@ -30,12 +33,24 @@ class Engine:
         self._sqlite.execute("pragma case_sensitive_like = on")
         self.define("calculate", values.calculate)
         self.define("convert", _convert)
+        self.define("unlocked", locks.unlocked)
         self.define("bytes_in", _bytes_in)
         self.define("object_size", lambda number: number and len(self.large_objects[number]))
         self.define("lotofile", self._lotofile)
 
     def partnum(self):
+        if self._free_partnums and self.traits.reuses_partitions:
+            return heapq.heappop(self._free_partnums)
         return 0x100000 + next(self.numbers)
+
+    def discard(self, table):
+        """Free what a dropped table has held."""
+        for child, key in table.referrers():
+            child.constraints.remove(key)
+        for rows in (table.rows, table.replaced):
+            self.query(f"drop table {rows}")
+        if table.partnum not in (n for other in self.tables() for n in other.partitions):
+            heapq.heappush(self._free_partnums, table.partnum)
 
     def database(self, name):
         if name not in self.databases:

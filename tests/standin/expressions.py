@@ -19,6 +19,7 @@ class Expression(NamedTuple):
     name: str = "(expression)"
     constant: bool = False
     value: object = None
+    is_bound_null: bool = False
 
     @property
     def family(self):
@@ -195,7 +196,8 @@ class Expressions:
                 return self.constant(None, None)
             if int(text) >= len(self.bound):
                 raise SqlError(-254)
-            return self.constant(*self.bound[int(text)])
+            item = self.constant(*self.bound[int(text)])
+            return item._replace(is_bound_null=item.value is None)
         if kind == "string" and not tokens.sees(".", ahead=1):
             return self.constant(tokens.next().text, STRING)
         if tokens.take("("):

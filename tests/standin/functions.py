@@ -120,6 +120,7 @@ def _with_own_type(compiler, name, arguments):
             "utc_current": (int(time.time()), INTEGER),
             "dbname": (session.database and session.database.name, _NAME),
             "dbhostname": ("localhost", _NAME),
+            "dbspace": ("rootdbs", _NAME),
             "version": (VERSION, _NAME),
             "sqlca.sqlerrd1": (session.last_serial, INTEGER),
         }

@@ -1,11 +1,14 @@
 """The logical log: numbered files of which only the newest are kept."""
 
+import time
 from array import array
 from bisect import bisect_left
+from collections import deque
 
 CHECKPOINT = 0
 PAGES = 10_000
 _FIRST_OFFSET, _RECORD_BYTES = 24, 64
+_BUFFER_BYTES = 2**16
 
 
 class Log:
@@ -16,6 +19,9 @@ class Log:
         """(record type, transaction id, subject, detail), in step with `positions`."""
         self.oldest = 1
         self.pages_used = {}
+        self.flushed = self._readable = 0
+        """Records from here on are still in the buffer."""
+        self._flushes = deque(maxlen=10_000)
         self._begin(1)
 
     @property
@@ -29,12 +35,25 @@ class Log:
         self.next += _RECORD_BYTES
         if self.next & 0xFFFFFFFF >= PAGES << 12:
             self.switch()
+        elif self.next - self.flushed >= _BUFFER_BYTES:
+            self.flush()
         return position
 
-    def used(self, number):
+    def flush(self):
+        self.flushed = self.next
+        self._flushes.append((time.monotonic(), self.flushed))
+
+    def readable(self, late_seconds):
+        """The end of what was flushed that long ago."""
+        while self._flushes and self._flushes[0][0] + late_seconds <= time.monotonic():
+            self._readable = self._flushes.popleft()[1]
+        return self._readable
+
+    def used(self, number, with_unflushed=True):
         """Pages, counting the one still being filled."""
         if number == self.current:
-            return ((self.positions[-1] & 0xFFFFFFFF) >> 12) + 1
+            end = self.next if with_unflushed else self.flushed
+            return ((end - _RECORD_BYTES & 0xFFFFFFFF) >> 12) + 1
         return self.pages_used[number]
 
     def switch(self):
@@ -53,8 +72,11 @@ class Log:
         lost = self.entries[kept:]
         del self.positions[kept:], self.entries[kept:]
         self.next = self.positions[-1] + _RECORD_BYTES
+        self.flush()
         return lost
 
     def _begin(self, number):
         self.next = number << 32 | _FIRST_OFFSET
+        self.flushed = self.next
         self.append(CHECKPOINT)
+        self.flush()

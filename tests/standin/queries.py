@@ -1,10 +1,9 @@
 """Compiles SELECT, and resolves the names of tables and columns."""
 
-from tests.standin import catalog
-from tests.standin.datatypes import INTEGER, STRING
+from tests.standin import catalog, locks
+from tests.standin.datatypes import BIGINT, INTEGER, STRING
 from tests.standin.expressions import Expression, Expressions
 from tests.standin.tokens import SqlError, Tokens
-from tests.standin.transaction import committed_rows
 
 _JOINS = ("join", "inner join", "cross join", "left join", "left outer join")
 _UNIONS = ("union all", "union", "intersect", "except")
@@ -20,7 +19,7 @@ class Compiler(Expressions):
     def __init__(self, session, tokens, bound):
         super().__init__(session, tokens, bound)
         self.scopes = [[]]
-        self.files = []
+        self.files, self.tables_read, self._has_fragments = [], set(), False
         self._sources = 0
 
     def run(self, sql):
@@ -48,7 +47,7 @@ class Compiler(Expressions):
                 raise SqlError(-324, name)
             if found:
                 return found[0]
-        raise SqlError(-217, name)
+        raise SqlError(-857 if name == "rowid" and self._has_fragments else -217, name)
 
     def subquery(self):
         """The opening bracket has been read."""
@@ -157,7 +156,8 @@ class Compiler(Expressions):
             return self._derived(None, sql, items)
         database, owner, name = tokens.qualified()
         database = session.database_named(database)
-        if system := catalog.load(session, database, name, fill=self.bound is not None):
+        is_running = self.bound is not None
+        if system := catalog.load(session, database, owner, name, fill=is_running):
             return self._enter(name, *system)
         table = session.table(database.name, owner, name)
         if table.view:
@@ -165,13 +165,16 @@ class Compiler(Expressions):
             sql, items = self.select()
             self.tokens = tokens
             return self._derived(name, sql, items)
-        return self.enter_table(table, dirty=session.dirty_read)
+        self.tables_read.add(table)
+        return self.enter_table(table, locks.readable_rows(session, table) if is_running else None)
 
-    def enter_table(self, table, dirty=False):
-        session = self.session
-        rows = table.rows if dirty else committed_rows(session.engine, session.transaction, table)
+    def enter_table(self, table, rows=None):
+        """A statement that changes rows meets the locks on those alone, when it claims them."""
+        rows = rows or locks.last_committed_rows(self.session, table)
         columns = [(column.name, column.type, column.slot) for column in table.columns]
-        return self._enter(table.name, rows, columns, [("rowid", INTEGER, "rowid")])
+        rowid = "rowid", BIGINT if table.last_rowid >> 32 else INTEGER, "rowid"
+        self._has_fragments |= bool(table.fragments)
+        return self._enter(table.name, rows, columns, [] if table.fragments else [rowid])
 
     def _derived(self, name, sql, items):
         columns = [(item.name, item.type, f"c{n}") for n, item in enumerate(items)]

@@ -1,11 +1,11 @@
 """Databases, tables and what belongs to them."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tests.standin.datatypes import Type
-from tests.standin.tokens import SqlError
+from tests.standin.tokens import BareOwner, SqlError
 
 DEFAULT_LOCALE = "en_US.819"
 SYSTEM_DATABASES = ("sysmaster", "syscdcv1")
@@ -41,6 +41,12 @@ class Index:
     columns: list[Column]
     unique: bool
     descending: tuple[str, ...] = ()
+    functions: dict[int, list[Column]] = field(default_factory=dict)
+    """The arguments of the function at each place. `columns` has the first of them there."""
+
+    @property
+    def is_enforced(self):
+        return self.unique and not self.functions
 
 
 @dataclass(eq=False)
@@ -76,7 +82,44 @@ class Table:
     raw: bool = False
     full_row_logging: bool = False
     last_rowid: int = 256
-    writes: Counter = field(default_factory=Counter)
+    writes: dict[int, Counter] = field(default_factory=lambda: defaultdict(Counter))
+    """By partition, and then by whether there was a row before and after."""
+    interval: tuple[Column, int] | None = None
+    """An integer column, and how many of its values each fragment takes."""
+    partly_logged: set[int] = field(default_factory=set)
+    """Partitions that lack the table's full row logging."""
+    created: dict[int, int] = field(default_factory=dict)
+    """The times of the partitions that the server has added."""
+
+    @property
+    def partitions(self):
+        return list(self.fragments.values()) or [self.partnum]
+
+    def is_fully_logged(self, partition):
+        return self.full_row_logging and partition not in self.partly_logged
+
+    def partition_of(self, row):
+        return self.fragments.get(self._interval_of(row)) or self.partitions[0]
+
+    def _interval_of(self, row):
+        if self.interval:
+            column, width = self.interval
+            number = row[2 + self.columns.index(column)] // width
+            return f"sys_p{number}" if number > 0 else None
+        return None
+
+    def count_writes(self, engine, old, new):
+        kind = bool(old), bool(new)
+        if not self.interval:
+            self.writes[self.partitions[0]][kind] += max(len(old), len(new))
+            return
+        for row in new or old:
+            if (name := self._interval_of(row)) and name not in self.fragments:
+                self.fragments[name] = partition = engine.partnum()
+                self.created[partition] = int(time.time())
+                if not engine.traits.new_fragments_are_fully_logged:
+                    self.partly_logged.add(partition)
+            self.writes[self.partition_of(row)][kind] += 1
 
     @property
     def rows(self):
@@ -109,7 +152,14 @@ class Database:
     tables: dict[str, Table] = field(default_factory=dict)
     last_tabid: int = 99
     created: int = field(default_factory=lambda: int(time.time()))
+    ansi: bool = False
+    buffered: bool = False
 
-    def find(self, owner, name):
+    def owner_named(self, owner):
+        is_shifted = self.ansi and type(owner) is BareOwner and owner != "informix"
+        return owner and (owner.upper() if is_shifted else str(owner))
+
+    def find(self, owner, name, user):
         table = self.tables.get(name)
+        owner = self.owner_named(owner) or (user if self.ansi else None)
         return table if table and owner in (None, table.owner) else None

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from tests.standin.connection import Connection
 from tests.standin.engine import Engine
 from tests.standin.schema import Database
+from tests.standin.traits import Traits
 from tests.standin.transaction import undo
 from tests.support.cdc_records import BEGINTX, COMMTX, RBTX
 
@@ -24,9 +25,10 @@ class Standin:
     chunk_sizes = (32000, 37, 4001)
     """Reads are sent in pieces of these sizes, in turn."""
 
-    def __init__(self, name="ol_test", tls=None, port=0):
+    def __init__(self, name="ol_test", tls=None, port=0, traits=None):
         self.name, self.tls, self.port = name, tls, port
-        self.engine = Engine(name)
+        self.traits = traits or Traits()
+        self.engine = Engine(name, self.traits)
         self.engine.databases[self.database] = Database(self.database, self.engine.partnum())
         self.add_user(self.user, self.password, cdc=True)
         self.awake = threading.Event()
@@ -79,6 +81,22 @@ class Standin:
     def resume(self):
         self.awake.set()
 
+    def stall_sessions(self):
+        """The open CDC sessions send only TIMEOUT records from now on."""
+        with self._changing():
+            for capture in self.engine.captures.values():
+                capture.is_stalled = True
+
+    def break_sessions(self, with_error_record=True):
+        """As in APAR IC98843: an ERROR record, a read that fails, and then a call that fails."""
+        with self._changing():
+            for capture in self.engine.captures.values():
+                capture.break_off(with_error_record)
+
+    def send_inserts_as_updaft(self):
+        """Those into a fragmented table, as in APAR IT07378."""
+        self.engine.has_lone_updafts = True
+
     def position(self):
         """The LSN that the next log record will have."""
         with self.engine.changed:
@@ -108,11 +126,12 @@ class Standin:
                     unfinished[txid] = kind == BEGINTX
             for txid in filter(unfinished.get, unfinished):
                 log.append(RBTX, txid)
+            log.flush()
         if listening:
             self.start()
 
     def set_role(self, role, partner=""):
-        """'standard', 'primary' or 'secondary', which is read-only."""
+        """'standard' or 'primary'; or, read-only, 'secondary' (of HDR), 'sds' or 'rss'."""
         self.engine.role, self.engine.partner = role, partner
 
     def remove_syscdcv1(self):

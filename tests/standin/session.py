@@ -5,18 +5,18 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.standin import cdc, ddl, dml
+from tests.standin import cdc, ddl, dml, locks
 from tests.standin.datatypes import INTEGER, STRING
 from tests.standin.queries import Compiler
-from tests.standin.schema import DEFAULT_LOCALE, SYSTEM_DATABASES, catalog_locale, encoding_of
+from tests.standin.schema import DEFAULT_LOCALE, catalog_locale, encoding_of
 from tests.standin.tokens import SqlError, Tokens
-from tests.standin.transaction import Locked, Transaction
+from tests.standin.transaction import Transaction
 
 _DML = {"insert": 6, "update": 4, "delete": 5, "merge": 140, "truncate": 116}
 _DDL = {"create": 14, "drop": 15, "alter": 29, "rename": 30}
 _CONTROL = {"begin": 34, "commit": 35, "rollback": 36, "set": 48, "lock": 22, "database": 1}
 _CONTROL |= {"savepoint": 137, "release": 138, "close": 31, "unlock": 23}
-_WITHOUT_EFFECT = ("grant", "revoke", "update statistics", "execute procedure ifx_allow_newline")
+_WITHOUT_EFFECT = ("grant", "revoke", "execute procedure ifx_allow_newline")
 _READ_ONLY_SERVER = -26097
 
 
@@ -36,7 +36,8 @@ class Session:
         self.id = next(engine.numbers)
         self.environment = environment
         self.database = self.transaction = None
-        self.dirty_read, self.lock_wait, self.last_serial = False, 0, 0
+        self.isolation, self.lock_wait, self.last_serial = "committed", 0, 0
+        self.buffers_log, self._uses_last_committed = False, engine.traits.uses_last_committed
         self.files_received, self.files_to_send = {}, {}
         self.closed = False
         engine.sessions.append(self)
@@ -58,11 +59,21 @@ class Session:
     def encoding(self):
         return encoding_of(self.effective_locale)
 
+    @property
+    def reads_last_committed(self):
+        is_imposed = self._uses_last_committed and self.isolation == "committed"
+        return is_imposed or self.isolation == "last committed"
+
+    def may_open(self, database):
+        is_exempt = database.name == "syscdcv1" and self.engine.traits.syscdcv1_takes_any_locale
+        return is_exempt or self.locale in (None, database.locale)
+
     def open(self, name):
         database = self.engine.database(name.partition("@")[0].lower())
-        if self.locale not in (None, database.locale) and database.name not in SYSTEM_DATABASES:
+        if not self.may_open(database):
             raise SqlError(-23197)
-        self.database = database
+        self.database, self.buffers_log = database, database.buffered
+        self.isolation = "repeatable" if database.ansi else "committed"
 
     def close(self, orderly=False):
         """A client that vanishes leaves its CDC sessions behind."""
@@ -83,7 +94,7 @@ class Session:
         return self.engine.database(name or self.database.name)
 
     def table(self, database, owner, name):
-        if table := self.database_named(database).find(owner, name):
+        if table := self.database_named(database).find(owner, name, self.user):
             return table
         raise SqlError(-206, f"{owner}.{name}" if owner else name, -111)
 
@@ -93,6 +104,16 @@ class Session:
         if self.transaction:
             raise SqlError(-535)
         self.transaction = Transaction(self.engine, self)
+
+    def begin_if_ansi(self, tokens):
+        """There any statement begins a transaction, as soon as it is prepared."""
+        is_due = self.database and self.database.ansi and not self.transaction
+        if is_due and not tokens.sees("begin", "commit", "rollback", "database", "close"):
+            self.begin()
+
+    def close_cursor(self):
+        if self.transaction:
+            self.transaction.under_cursor = set()
 
     def end(self, commit):
         transaction, self.transaction = self._open_transaction(), None
@@ -105,7 +126,7 @@ class Session:
             try:
                 plan = self.plan(sql, bound)
                 result = plan.run()
-            except Locked as error:
+            except locks.Locked as error:
                 if time.monotonic() >= deadline:
                     raise SqlError(
                         error.code, error.near, -154 if self.lock_wait else error.isam
@@ -119,12 +140,15 @@ class Session:
     def plan(self, sql, bound=None):
         tokens = Tokens(sql, self.delimident)
         compiler = Compiler(self, tokens, bound)
+        self.begin_if_ansi(tokens)
         if tokens.take(*_WITHOUT_EFFECT):
             return Plan(18, lambda: None)
+        if tokens.take("update statistics"):
+            return Plan(18, lambda: ddl.update_statistics(compiler))
         if tokens.sees("select"):
             query, items = compiler.select()
             tokens.finish()
-            return Plan(2, lambda: compiler.run(query), [(i.name, i.type) for i in items])
+            return Plan(2, lambda: self._select(compiler, query), [(i.name, i.type) for i in items])
         if tokens.take("execute function", "execute procedure"):
             return self._routine(compiler)
         verb = tokens.next().text
@@ -134,13 +158,18 @@ class Session:
             return Plan(139 if partial else _CONTROL[verb], lambda: self._control(verb, tokens))
         if verb not in _DML | _DDL:
             tokens.fail()
-        if self.engine.role == "secondary":
+        if self.engine.role not in ("standard", "primary"):
             raise SqlError(_READ_ONLY_SERVER)
         if verb in _DDL:
             return Plan(_DDL[verb], lambda: getattr(ddl, verb)(compiler))
         action = getattr(dml, verb)(compiler)
         tokens.finish()
         return Plan(_DML[verb], lambda: self._write(action, verb), files=compiler.files)
+
+    def _select(self, compiler, query):
+        rows = compiler.run(query)
+        locks.share_rows(self, compiler.tables_read)
+        return rows
 
     def _routine(self, compiler):
         tokens, start = compiler.tokens, compiler.tokens.at
@@ -192,7 +221,8 @@ class Session:
             self.end(commit=verb == "commit")
         elif verb == "lock":
             tokens.expect("table")
-            self._open_transaction(-524).lock(self.table(*tokens.qualified()))
+            table = self.table(*tokens.qualified())
+            self._open_transaction(-524).lock(table, bool(tokens.take("in exclusive")))
         elif verb in ("database", "close"):
             self.database = None
             if verb == "database":
@@ -205,7 +235,11 @@ class Session:
         if tokens.take("isolation"):
             tokens.take("to")
             level = tokens.expect("dirty", "committed", "cursor", "repeatable")
-            self.dirty_read = level == "dirty"
+            self.isolation = (tokens.take("read") and tokens.take("last committed")) or level
+        elif tokens.take("environment uselastcommitted"):
+            self._uses_last_committed = tokens.next().text.lower() != "none"
+        elif mode := tokens.take("log", "buffered log"):
+            self.buffers_log = mode != "log"
         elif tokens.take("lock mode to not wait"):
             self.lock_wait = 0
         elif tokens.take("lock mode to wait"):

@@ -1,20 +1,23 @@
 """One CDC session: turns the log into records, and hands them out in awkward pieces."""
 
 import random
+import re
 import struct
 import time
 
 from tests.standin.encoding import cdc_encoder
 from tests.standin.schema import encoding_of
+from tests.standin.tokens import SqlError
 from tests.standin.values import converter
 from tests.support import cdc_records as records
 
-LOG_UNAVAILABLE = -83713
+LOG_UNAVAILABLE, UNREADABLE = -83713, -83790
 _FIRST_BACKLOG_TIMEOUT, _BACKLOG_TIMEOUT_EVERY = 5, 1000
 
 
 class CapturedTable:
-    def __init__(self, table, columns, user_data):
+    def __init__(self, table, columns, user_data, traits):
+        self._traits = traits
         self.user_data, self.announced = user_data, False
         self.fixed = [column for column in columns if column.type.width]
         self.variable = [column for column in columns if not column.type.width]
@@ -25,9 +28,17 @@ class CapturedTable:
 
     def schema(self):
         counts = (self.fixed_bytes, len(self.fixed), len(self.variable))
-        text = ", ".join(f"{c.name} {c.type.spelling}" for c in self.fixed + self.variable)
+        text = ", ".join(map(self._definition, self.fixed + self.variable))
         fields = struct.pack(">5I", self.user_data, 0, *counts)
         return records.record(records.TABSCHEMA, fields, text.encode() + b"\0")
+
+    def _definition(self, column):
+        name, spelling, style = column.name, column.type.spelling, self._traits.tabschema_names
+        if style == "quoted" and not re.fullmatch(r"[a-z_][a-z0-9_$]*", name):
+            name = '"' + name.replace('"', '""') + '"'
+        if column.type.family == "smart":
+            spelling = self._traits.smart_object_spelling.format(spelling)
+        return f"{name.lower() if style == 'lower' else name} {spelling}"
 
     def row(self, kind, position, txid, layout, row):
         if layout is not self._layout:
@@ -64,14 +75,22 @@ class CaptureSession:
         self.created = int(time.time())
         self.tables = {}
         self.position, self.last_seen, self.failed = None, 0, False
+        self.is_stalled = self.is_broken = False
+        self._last_sent = 0
         self._unsent, self._partly_sent = bytearray(), b""
         self._until_timeout = _FIRST_BACKLOG_TIMEOUT
         self._random = random.Random(self.id)
 
     def activate(self, position):
-        log = self.engine.log
-        self.position = position or log.next
-        self.last_seen = position or log.positions[-1]
+        self.position = position or self.engine.log.flushed
+
+    def break_off(self, with_error_record):
+        self.failed = self.is_broken = True
+        self._unsent += records.error(UNREADABLE) if with_error_record else b""
+
+    def _timeout(self):
+        numbers = {"scanned": self.last_seen, "sent": self._last_sent, "zero": 0}
+        return records.timeout(numbers[self.engine.traits.timeout_number])
 
     def read(self, wanted, until_full):
         """At most `wanted` bytes, or None if the session cannot be read."""
@@ -80,6 +99,8 @@ class CaptureSession:
             if self.id not in self.engine.captures or self.position is None or self.owner.closed:
                 return None
             if self.failed:
+                if self.is_broken and not self._unsent:
+                    raise SqlError(-9810)
                 if not self._unsent:
                     return None
                 break
@@ -88,9 +109,10 @@ class CaptureSession:
             elif self._unsent and not until_full:
                 break
             elif self.timeout < 0 or time.monotonic() < deadline:
-                self.engine.changed.wait(None if self.timeout < 0 else deadline - time.monotonic())
+                rest = None if self.timeout < 0 else deadline - time.monotonic()
+                self.engine.changed.wait(self.engine.traits.late_seconds or rest)
             else:
-                self._unsent += records.timeout(self.last_seen)
+                self._unsent += self._timeout()
                 count, deadline = count + 1, time.monotonic() + self.timeout
         size = min(wanted, len(self._unsent))
         if size > 20 and self._random.random() < 0.3:
@@ -124,25 +146,36 @@ class CaptureSession:
             self.failed = True
             unsent += records.error(LOG_UNAVAILABLE)
             return 1
-        at, end = log.index(self.position), len(log.entries)
-        while at < end and count < limit and len(unsent) < wanted:
+        at = log.index(self.position)
+        end = at if self.is_stalled else log.index(log.readable(self.engine.traits.late_seconds))
+        while at < end and count < limit and len(unsent) < wanted and not self.failed:
             if self._until_timeout:
                 self._until_timeout -= 1
                 self.last_seen = log.positions[at]
                 self.position = self.last_seen + 1
                 record = self._record(self.last_seen, *log.entries[at])
+                self._last_sent = self.last_seen if record else self._last_sent
                 at += 1
             else:
                 self._until_timeout = _BACKLOG_TIMEOUT_EVERY
-                record = records.timeout(self.last_seen)
+                record = self._timeout()
             if record:
                 unsent += record
                 count += 1
         return count
 
+    def _has_partition_of(self, dropped):
+        """The log names a table by its partition alone."""
+        return self.engine.traits.reuses_partitions and any(
+            dropped.partnum == table.partnum for table in self.tables
+        )
+
     def _record(self, position, kind, txid, subject, detail):
         if type(subject) is tuple:
             captured = self.tables.get(subject[0])
+            if not captured and self._has_partition_of(subject[0]):
+                self.failed = True
+                return records.error(UNREADABLE)
             if captured and kind == records.TRUNCATE:
                 return records.truncate(position, txid, captured.user_data)
             return captured and captured.row(kind, position, txid, subject[1], detail)

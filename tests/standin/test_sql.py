@@ -31,7 +31,8 @@ VALUES = {
 
 
 @pytest.mark.parametrize(("spelling", "value"), VALUES.items(), ids=list(VALUES))
-def test_a_bound_value_and_null_come_back_unchanged(sql, spelling, value):
+def test_a_bound_value_and_null_come_back_unchanged(server, sql, spelling, value):
+    server.traits.takes_bound_null_object = True
     sql(f"create table t (id serial primary key, v {spelling})")
     sql("insert into t values (0, ?)", value)
     sql("insert into t (v) values (?)", None)
@@ -53,16 +54,31 @@ def test_decimals_sort_and_add_up_by_value(sql):
     ]
 
 
-def test_uncommitted_changes_are_hidden_and_locked(server, sql):
+def test_uncommitted_changes_are_locked_or_hidden(server, sql):
     other = Client(server)
     sql("create table t (id int primary key, v int)")
     sql("insert into t values (1, 1)")
     for statement in ("begin work", "update t set v = 2", "insert into t values (2, 2)"):
         sql(statement)
+    assert other.error("select * from t") == other.error("select v from t where id = 2") == -244
+    assert other("select * from t where id > 2") == []
+    other("set isolation to committed read last committed")
     assert other("select * from t") == [(1, 1)]
     assert other.error("delete from t where id = 1") == -244
     sql("commit work")
     assert other("select * from t order by 1") == [(1, 2), (2, 2)]
+
+
+def test_an_ansi_reader_keeps_its_locks_until_it_commits(server, sql):
+    for statement in ("create database a with log mode ansi", "create table t (id int)", "commit"):
+        sql(statement)
+    other = Client(server, "a")
+    other("select * from t, systables")
+    assert other.error("begin work") == -535
+    assert sql.error("insert into t values (1)") == -271
+    assert sql.error("create table u (id int)") == -211
+    other("commit")
+    assert sql("insert into t values (1)") == 1
 
 
 def test_keys_are_enforced_at_once_or_at_commit(sql):

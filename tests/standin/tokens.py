@@ -25,6 +25,10 @@ class SqlError(Exception):
         self.code, self.near, self.isam = code, near, isam
 
 
+class BareOwner(str):
+    """One written without quotes."""
+
+
 class Token(NamedTuple):
     kind: str
     text: str
@@ -128,6 +132,7 @@ class Tokens:
                 self.name()
             self.expect(":")
         if self.sees(".", ahead=1):
-            owner = self.next().text
+            token = self.next()
+            owner = BareOwner(token.text) if token.kind == "word" else token.text
             self.next()
         return database, owner, self.name()

@@ -9,15 +9,12 @@ import json
 import time
 from typing import NamedTuple
 
+from tests.standin.locks import Locked, others
 from tests.standin.schema import Table
 from tests.standin.tokens import SqlError
 from tests.support import cdc_records as records
 
 AMONG = "in (select value from json_each(?))"
-
-
-class Locked(SqlError):
-    """Another transaction is in the way. The statement may wait and try again."""
 
 
 class Step(NamedTuple):
@@ -39,21 +36,6 @@ def undo(engine, step):
         engine.insert(table.rows, step.old)
 
 
-def others(engine, own):
-    return [other for other in engine.transactions if other is not own]
-
-
-def committed_rows(engine, own, table):
-    """SQL for a table without the changes of other open transactions."""
-    numbers = ",".join(str(other.number) for other in others(engine, own) if table in other.written)
-    if not numbers:
-        return table.rows
-    return (
-        f"(select * from {table.rows} where writer not in ({numbers})"
-        f" union all select * from {table.replaced} where writer in ({numbers}))"
-    )
-
-
 def _same(left, right, operator="="):
     pairs = zip(left.columns, right.columns, strict=True)
     return " and ".join(f"a.{a.slot} {operator} b.{b.slot}" for a, b in pairs)
@@ -67,14 +49,17 @@ class Transaction:
         self.id = next(txid for txid in itertools.count(21) if txid not in taken)
         self.began = None
         self.steps, self.savepoints = [], {}
-        self.written, self.locked = set(), set()
+        self.written, self.locked, self.exclusive, self.under_cursor = set(), set(), set(), set()
+        self.catalog_rows, self.shared_catalogs, self.dropped = set(), set(), []
         self.deferring, self._checked = False, 0
         engine.transactions.append(self)
 
-    def lock(self, table):
+    def lock(self, table, exclusive):
         if any(table in other.written for other in others(self.engine, self)):
             raise Locked(-289, table.name, -113)
         self.locked.add(table)
+        if exclusive:
+            self.exclusive.add(table)
 
     def claim(self, table, found):
         """The whole rows with the rowids that were found, unless somebody else is changing them."""
@@ -86,19 +71,22 @@ class Transaction:
 
     def write(self, table, old, new):
         """Insert, delete or replace rows. `settle` checks and logs them."""
-        if any(table in other.locked for other in others(self.engine, self)):
+        if any(table in other.locked | other.under_cursor for other in others(self.engine, self)):
             raise Locked(-271 if not old else -244, table.name, -113)
         self.written.add(table)
-        table.writes[bool(old), bool(new)] += max(len(old), len(new))
+        table.count_writes(self.engine, old, new)
         if old:
             self.engine.query(f"delete from {table.rows} where rowid {AMONG}", rowids(old))
             first = [(row[0], self.number, *row[2:]) for row in old if row[1] != self.number]
             self.engine.insert(table.replaced, first)
         self.engine.insert(table.rows, new)
+        place = len(self.steps)
         self.steps.append(Step(table, table.columns, old, new))
         for child, key in table.referrers() if old and not new else ():
             if key.cascades and (orphans := self._orphans(child, key)):
                 self.write(child, self.claim(child, orphans), [])
+        if self.engine.traits.logs_children_first:
+            self.steps.append(self.steps.pop(place))
 
     def settle(self, mark, truncating=False):
         """End a statement whose first step is `mark`."""
@@ -107,6 +95,8 @@ class Transaction:
         for at, step in enumerate(self.steps[mark:], mark):
             if step.table.database.logged and not step.table.raw:
                 self.steps[at] = step._replace(position=self._log(step, truncating))
+        if self.began:
+            self._flush()
 
     def check(self):
         for table, _, old, new, _ in self.steps[self._checked :]:
@@ -132,6 +122,7 @@ class Transaction:
             raise SqlError(-19804, name)
         if positions := self.roll_back_to(self.savepoints[name]):
             self.engine.log.append(records.DISCARD, self.id, None, positions[0])
+            self._flush()
 
     def commit(self):
         try:
@@ -141,9 +132,13 @@ class Transaction:
             raise
         for table in self.written:
             self._forget(table, "writer = ?", [self.number])
+        for table in self.dropped:
+            self.engine.discard(table)
         self._end(records.COMMTX, self.steps)
 
     def roll_back(self):
+        for table in self.dropped:
+            table.database.tables[table.name] = table
         self.roll_back_to(0)
         self._end(records.RBTX, None)
 
@@ -154,7 +149,12 @@ class Transaction:
     def _end(self, kind, steps):
         if self.began:
             self.engine.log.append(kind, self.id, steps, int(time.time()))
+            self._flush()
         self.engine.transactions.remove(self)
+
+    def _flush(self):
+        if not self.session.buffers_log:
+            self.engine.log.flush()
 
     def _log(self, step, truncating):
         table, columns, old, new, _ = step
@@ -166,13 +166,15 @@ class Transaction:
         if truncating:
             append(records.TRUNCATE, self.id, subject)
         elif not (old and new):
-            kind = records.INSERT if new else records.DELETE
+            is_lone = self.engine.has_lone_updafts and table.fragments
+            kind = records.DELETE if old else records.UPDAFT if is_lone else records.INSERT
             for row in new or old:
                 append(kind, self.id, subject, row)
-        elif table.full_row_logging:
+        else:
             for before, after in zip(old, new, strict=True):
-                append(records.UPDBEF, self.id, subject, before)
-                append(records.UPDAFT, self.id, subject, after)
+                if table.is_fully_logged(table.partition_of(before)):
+                    append(records.UPDBEF, self.id, subject, before)
+                    append(records.UPDAFT, self.id, subject, after)
         return position
 
     def _check_new(self, table, new):
@@ -183,7 +185,7 @@ class Transaction:
             if query(broken, parameters | {"new": new[0]}):
                 raise SqlError(-530, name)
         rivals = any(table in other.written for other in others(self.engine, self))
-        for index in (index for index in table.indexes if index.unique):
+        for index in (index for index in table.indexes if index.is_enforced):
             twin = f"{_same(index, index, 'is')} and a.rowid <> b.rowid where {mine}"
             pairs = f"select 1 from {table.rows} a cross join"
             theirs = f"{pairs} {table.replaced} b on {twin} and b.writer <> {self.number}"

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
+from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.pipeline import open_source
 from oni_sinks.schema_changes.history import History
 from tests.support.direct import Direct
@@ -50,7 +51,12 @@ class Altering(Direct):
         deadline = time.monotonic() + 30
         while not condition():
             assert time.monotonic() < deadline
-            if isinstance(event := next(self._events), Transaction):
+            try:
+                event = next(self._events)
+            except OutputInterruptedError:
+                self.start()
+                continue
+            if isinstance(event, Transaction):
                 self.published.append(event)
                 self.position = event.after
             else:
@@ -83,6 +89,14 @@ class Altering(Direct):
             lambda: any(next(iter(t.changes)).table.name == "tick" for t in self.published[marker:])
         )
         self.until(lambda: not (self.position.load and self.position.load.tables))
+
+    def settle(self):
+        """Also until the watch has had its look, and each load that it asks for is over."""
+        count = None
+        while count != (count := sum(not each.is_logged for each in self.published)):
+            end = time.monotonic() + 0.5
+            self.until(lambda end=end: time.monotonic() > end and not self.position.load)
+            self.drain()
 
     def transactions(self):
         return self.published

@@ -11,6 +11,7 @@ from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.sources.live import InformixSource
+from oni_producer.watching.supervisor import Supervisor
 from tests.support.records import events_in
 
 PATIENCE_SECONDS = 30
@@ -18,11 +19,12 @@ PATIENCE_SECONDS = 30
 
 class Follower:
     def __init__(self, config, position=None, start_lsn=0, record_to=None):
-        self.source = InformixSource(SourceDatabase(config), record_to)
+        self.supervisor = Supervisor()
+        self.source = InformixSource(SourceDatabase(config), record_to, self.supervisor)
         self.position = position or self.source.first_position(start_lsn)
         self.transactions = []
         """Each one's list of the `id` column."""
-        self.commits = []
+        self.commits, self.rows = [], []
         self._events = events_in(self.source.read(self.position))
 
     def until(self, condition):
@@ -32,7 +34,8 @@ class Follower:
             event = next(self._events)
             if isinstance(event, Transaction):
                 if event.is_logged:
-                    rows = (change.after or change.before for change in event.changes)
+                    rows = [dict(change.after or change.before) for change in event.changes]
+                    self.rows += rows
                     self.transactions.append([row["id"] for row in rows])
                     self.commits.append(event.commit_lsn)
                 self.position = event.after

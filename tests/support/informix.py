@@ -10,11 +10,13 @@ from oni_shared.config import Config
 from oni_shared.informix.connection import Login, connect
 from tests.standin import Standin
 
+UNLOGGED, LOGGED, BUFFERED, ANSI = "", "WITH LOG", "WITH BUFFERED LOG", "WITH LOG MODE ANSI"
+
 
 class ScratchDatabase:
     """`url` is informix://user:password@host:port/database, with an optional ?server=NAME."""
 
-    def __init__(self, url, name, locale="en_US.819", logged=True):
+    def __init__(self, url, name, locale="en_US.819", mode=LOGGED):
         parts = urlsplit(url)
         self.name = name
         self.locale = locale
@@ -28,10 +30,10 @@ class ScratchDatabase:
         self.settings = self._address | {"database": name}
         """The `source` section that names this database."""
         self._connections = ExitStack()
-        self.create(logged)
+        self.create(mode)
 
-    def create(self, logged=True):
-        self._administer(f"CREATE DATABASE {self.name}{' WITH LOG' * logged}")
+    def create(self, mode=LOGGED):
+        self._administer(f"CREATE DATABASE {self.name} {mode}")
         self.reconnect()
 
     def drop(self):
@@ -81,7 +83,18 @@ def standin():
 
 
 @pytest.fixture
-def private_informix(request, standin, unique_name):
-    database = ScratchDatabase(standin.url, unique_name, getattr(request, "param", "en_US.819"))
-    yield database
-    database.disconnect()
+def private_database(standin, unique_name):
+    """Makes one on the private stand-in, with a locale and a logging mode."""
+    with ExitStack() as made:
+
+        def create(**options):
+            database = ScratchDatabase(standin.url, unique_name, **options)
+            made.callback(database.disconnect)
+            return database
+
+        yield create
+
+
+@pytest.fixture
+def private_informix(request, private_database):
+    return private_database(locale=getattr(request, "param", "en_US.819"))

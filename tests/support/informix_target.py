@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.support.canonical import canonical
 from tests.support.cdc_values import DECIMALS, TEMPORALS
-from tests.support.informix import ScratchDatabase
+from tests.support.informix import LOGGED, ScratchDatabase
 from tests.support.targets import Target
 
 _SMART = ("blob", "clob")
@@ -21,8 +21,8 @@ class Informix(Target):
     list_tables = "SELECT tabname FROM systables WHERE tabid >= 100"
     identity = "SERIAL"
 
-    def __init__(self, url, database, locale="en_US.utf8", logged=True):
-        self._database = ScratchDatabase(url, database, locale, logged)
+    def __init__(self, url, database, locale="en_US.utf8", mode=LOGGED):
+        self._database = ScratchDatabase(url, database, locale, mode)
         self.settings = self._database.settings
         self.connection = self._database.connection
 

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.pipeline import open_source
+from oni_producer.watching.supervisor import Supervisor
 from oni_shared.informix.errors import InformixError
 from tests.support.following import PATIENCE_SECONDS
 from tests.support.records import events_in
@@ -89,7 +90,8 @@ class Loader:
         """All that survives is the position, as a checkpoint would give it back."""
         self.close()
         self.settings |= settings
-        self._source = open_source(self.database.config(**self.settings))
+        self.supervisor = Supervisor()
+        self._source = open_source(self.database.config(**self.settings), None, self.supervisor)
         position = self.position or self._source.first_position(0)
         self.position = TypeAdapter(Position).validate_json(orjson.dumps(asdict(position)))
         self._events = events_in(self._source.read(self.position))

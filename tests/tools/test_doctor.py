@@ -1,14 +1,26 @@
+import itertools
+import re
 import signal
+import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from confluent_kafka.admin import AdminClient
 
 from oni_shared.types import parse_type
 from oni_tools.demo.capture import encode
-from oni_tools.doctor.extremes import EXTREMES
+from oni_tools.doctor.assumptions import TRIALS, UNTRIABLE, try_assumptions
+from oni_tools.doctor.extremes import EXTREMES, OBJECTS
+from oni_tools.doctor.scratch import Scratch
+from tests.standin import ddl
+from tests.standin.schema import Table
+from tests.standin.tokens import SqlError
+from tests.support.cdc_records import BEGINTX, split
 from tests.support.cdc_values import encode_value
 from tests.support.fixtures import on
+from tests.support.informix import ANSI, BUFFERED
+from tests.support.recordings import assert_replays
 from tests.support.targets import TARGETS
 
 
@@ -54,7 +66,7 @@ def test_a_live_round_trip_reaches_three_targets_and_leaves_nothing(
         run = live.start("oni", "doctor", "--round-trip", "-v")
         assert ended(run) == 0, run.output
         assert mariadb.table_names() == live.target.table_names() == set()
-    assert run.output.count(f"All {len(EXTREMES)} types came through") == 3
+    assert run.output.count(f"All {len(EXTREMES | OBJECTS)} types came through") == 3
     assert source_tables(informix) == {"books"}
     assert left_in_kafka(kafka_brokers, run) == []
     assert [*tmp_path.glob("*.db*"), *tmp_path.glob("oni_doctor*")] == []
@@ -64,6 +76,88 @@ def test_a_live_round_trip_reaches_three_targets_and_leaves_nothing(
     assert "psycopg 3" in report
     assert "MariaDB" in report
     assert [word for word in (unique_name, "books", "127.0.0.1") if word in report] == []
+
+
+@on("informix")
+def test_a_strict_server_is_examined_and_recorded(pipeline, standin, private_database, tmp_path):
+    standin.traits.timeout_number = "zero"
+    books = private_database(locale="en_US.utf8", mode=ANSI)
+    books.execute("CREATE TABLE books (n INTEGER PRIMARY KEY)")
+    pipeline.config["source"] = books.settings
+    run = pipeline.start("oni", "doctor", "--round-trip", "--record", tmp_path / "sent")
+    numbers = itertools.count()
+    while run.process.poll() is None:
+        books.execute("INSERT INTO books VALUES (?)", next(numbers))
+        time.sleep(0.05)
+    assert ended(run) == 0, run.output
+    report = (tmp_path / "sent" / "report.txt").read_text()
+    assert report in run.output
+    assert (report.count(" held"), report.count("could not be tried")) == (len(TRIALS), 2)
+    assert "Types not tried: decimal(32)." in report
+    assert source_tables(books) == {"books"}
+    changes = assert_replays(tmp_path / "sent")
+    stream = (tmp_path / "sent" / "stream.cdc").read_bytes()
+    assert [kind for kind, _ in split(stream)].count(BEGINTX) == changes
+    assert books.name not in (tmp_path / "sent" / "catalog.json").read_text()
+    pipeline.start("oni", "doctor", "--round-trip", "--record", tmp_path / "sent").fails(
+        "not empty", code=2
+    )
+
+
+def test_an_assumption_that_is_wrong_or_cannot_be_tried_is_told_apart(
+    private_informix, monkeypatch
+):
+    monkeypatch.setattr(Table, "count_writes", lambda *_: None)
+    monkeypatch.setattr(ddl, "_storage_options", refusing_intervals(ddl._storage_options))
+    scratch = Scratch(private_informix.config().source, "oni_doctor_test")
+    verdicts = {outcome.claim: outcome.verdict for outcome in try_assumptions(scratch)}
+    scratch.remove()
+    assert {claim: verdicts[claim] for claim in TRIALS if verdicts[claim] != "held"} == {
+        "sysptnhdr counts a write at once": "did not hold",
+        "A session captures a fragment for a new interval": "could not be tried",
+    }
+    assert source_tables(private_informix) == set()
+
+
+def refusing_intervals(read_options):
+    def read(engine, tokens, table):
+        read_options(engine, tokens, table)
+        if table.interval:
+            raise SqlError(-26453)
+
+    return read
+
+
+def test_the_manual_lists_each_assumption():
+    manual = (Path(__file__).parents[2] / "docs" / "informix.md").read_text().replace("`", "")
+    assert [claim for claim in (*TRIALS, *UNTRIABLE) if f"| {claim} |" not in manual] == []
+
+
+def test_all_of_a_sources_problems_come_in_one_run(pipeline, standin, private_database):
+    source = private_database(mode=BUFFERED)
+    source.execute("CREATE RAW TABLE staging (n INT PRIMARY KEY)")
+    source.execute("CREATE TABLE letters (n INT PRIMARY KEY, body TEXT, scan BYTE)")
+    source.execute("CREATE TABLE journal (n INT)")
+    standin.remove_syscdcv1()
+    hidden = [{"column": "ssn", "op": "hash"}]
+    pipeline.config["source"] = source.settings | {
+        "tables": ["*", "!jornal", {"name": "letters", "transform": hidden}]
+    }
+    run = pipeline.start("oni", "doctor")
+    assert ended(run) == 1
+    lines = run.output.splitlines()
+    faults = ("syscdcv1.sql", "RAW table", "column body", "column scan", "'!jornal'", "'ssn'")
+    for verdict, expected in (("FAIL", faults), ("warn", ("buffered log", "informix.journal"))):
+        found = [line for line in lines if line.startswith(f"{verdict}  source")]
+        assert [sum(words in line for line in found) for words in expected] == [1] * len(found)
+
+
+def test_the_producers_check_lists_tables_without_a_key_and_writes_nothing(live, informix):
+    informix.execute("CREATE TABLE journal (n INT)")
+    del live.config["source"]["tables"]
+    run = live.start("oni-producer", "-t", "auto").succeeds()
+    assert re.search(r"Without a key: \w+\.journal\..*snapshot_lock_seconds", run.log)
+    assert source_tables(informix) == {"books", "journal"}
 
 
 def test_a_planted_fault_is_found_a_refusal_passes_and_the_users_rows_stay(pipeline, kafka_brokers):

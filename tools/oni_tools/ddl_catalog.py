@@ -4,9 +4,10 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
-from oni_producer.informix.catalog import DISABLED, INDEXES
+from oni_producer.informix.catalog import DISABLED, about_tables, read_indexes
 from oni_producer.model.catalog import CatalogTable
-from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
+from oni_shared.informix.connection import Connection
+from oni_shared.informix.errors import InformixError, TransientError
 from oni_shared.sql.ddl_model import ForeignKey, Index, Reference
 from oni_shared.types import Kind
 
@@ -21,7 +22,7 @@ _FOREIGN_KEYS = (
 # A fragmented table has no partition of its own, and one of its fragments holds the counters.
 _COUNTERS = [
     "SELECT t.tabid, p.serialv, p.cur_serial8, p.cur_bigserial "
-    f"FROM informix.{table} t, sysmaster:sysptnhdr p WHERE t.tabid >= 100 AND {condition}"
+    f"FROM informix.{table} t, sysmaster:informix.sysptnhdr p WHERE t.tabid >= 100 AND {condition}"
     for table, condition in (
         ("systables", "p.partnum = t.partnum"),
         ("sysfragments", "p.partnum = t.partn AND t.fragtype = 'T'"),
@@ -35,21 +36,20 @@ def read_keys(
     """Each table's enabled indexes and foreign keys, by tabid."""
     tables = {table.id: Reference(table.owner, table.name) for table in catalog}
     names = {(tabid, number): name.rstrip() for tabid, number, name in connection.query(_COLUMNS)}
-    disabled = set(connection.query(DISABLED))
+    disabled = set(about_tables(connection, DISABLED))
     indexes: dict[int, list[Index]] = defaultdict(list)
     columns = {}
-    for tabid, name, kind, *parts in connection.query(f"{INDEXES} ORDER BY tabid, idxname"):
-        # A negative part is a descending column.
-        key = tuple(names.get((tabid, abs(part)), "") for part in parts if part)
+    for tabid, name, is_unique, parts in read_indexes(connection):
+        key = tuple(names.get((tabid, abs(part)), "") for part in parts)
         if not (key and all(key)) or ("I", tabid, name) in disabled:
             log.warning("The index %r is disabled or not on plain columns, and is left out.", name)
             continue
         columns[tabid, name] = key
-        descending = tuple(names[tabid, -part] for part in parts if part and part < 0)
+        descending = tuple(names[tabid, -part] for part in parts if part < 0)
         # The server's own names begin with a blank.
         own_name = "" if name.startswith(" ") else name.rstrip()
         indexes[tabid].append(
-            Index(own_name, key, "unique index" if kind == "U" else "index", descending)
+            Index(own_name, key, "unique index" if is_unique else "index", descending)
         )
     foreign_keys: dict[int, list[ForeignKey]] = defaultdict(list)
     for tabid, name, index, parent, parent_index, rule in connection.query(_FOREIGN_KEYS):
@@ -67,7 +67,7 @@ def read_counters(connection: Connection) -> dict[tuple[int, Kind], int]:
     """The next value by tabid and kind of serial. Empty if the server will not tell."""
     try:
         rows = [row for query in _COUNTERS for row in connection.query(query)]
-    except ConnectionLostError:
+    except TransientError:
         raise
     except InformixError as error:
         log.warning("Cannot read the SERIAL counters (%s). They must come from loaded rows.", error)

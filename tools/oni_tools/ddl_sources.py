@@ -4,16 +4,18 @@ import logging
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
 from oni_producer.informix.catalog import read_catalog
+from oni_producer.informix.locks import connect_reader
 from oni_producer.model.selection import select_tables
 from oni_producer.sources import capture_catalog
 from oni_producer.sources.dbexport.export import Export
 from oni_producer.sources.dbexport.tables import selected
 from oni_shared.config.source import SourceConfig
-from oni_shared.informix.connection import Login, connect
+from oni_shared.informix.connection import Login
 from oni_shared.schema import Table
 from oni_shared.sql.ddl import Schema
 from oni_shared.sql.ddl_model import ForeignKey, Index, TableDefinition
@@ -70,7 +72,9 @@ def from_capture(folder: Path, source: SourceConfig) -> list[SourceTable]:
 
 def from_server(source: SourceConfig, post_load: bool) -> list[SourceTable]:
     login = Login.of_source(source)
-    with closing(connect(login, read_timeout=source.read_timeout)) as connection:
+    with closing(
+        connect_reader(login, source.read_timeout, ceil(source.read_timeout))
+    ) as connection:
         catalog = read_catalog(connection)
         chosen = select_tables(catalog, source.tables, live=True)
         if not post_load:

@@ -8,7 +8,7 @@ cdef class Assembler:
     cdef public object position, highest_lsn, on_discard
     cdef readonly Framer framer
     cdef ChangeDecoder _decoder
-    cdef object _pool, _expected, _salvage, _boundary, _source_time, _resumed_at
+    cdef object _pool, _expected, _salvage, _boundary, _timeouts, _source_time, _resumed_at
     cdef OpenTransactions _open
     cdef bint _live, _may_lack_rows
     @cython.locals(pending=OpenTransaction)

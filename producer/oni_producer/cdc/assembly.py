@@ -20,7 +20,7 @@ from oni_producer.model.position import Commit, Position
 from oni_producer.model.roles import Salvage
 from oni_producer.watching.channels import CDC, HEX, show_record
 from oni_shared.core import framing as kinds
-from oni_shared.core.framing import Framer, StreamError
+from oni_shared.core.framing import TIMEOUT_BYTES, Framer, StreamError
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Assembler:
         self._expected = expected
         self._salvage = salvage
         self._open = OpenTransactions()
-        self._boundary = 0
+        self._boundary = self._timeouts = 0
         self._source_time: int | None = None
         self._resumed_at = position.restart_lsn
         # A recording can start after the position, and lack the rows of a transaction open there.
@@ -75,6 +75,11 @@ class Assembler:
     @property
     def open_transactions(self) -> int:
         return len(self._open.by_id)
+
+    @property
+    def news(self) -> int:
+        """Grows with each record, but for a TIMEOUT that tells nothing new."""
+        return self.highest_lsn + self.framer.offset - self._timeouts * TIMEOUT_BYTES
 
     def progress(self) -> Progress:
         return Progress(self.position, self._source_time)
@@ -116,6 +121,7 @@ class Assembler:
                 self._decoder.announce(_unpack_table_id(record)[0], record)
             elif kind == kinds.TIMEOUT:
                 (lsn,) = _unpack_timeout(record)
+                self._timeouts += 1
                 if self._expected and lsn > self._expected.lsn:
                     raise _diverged(self._expected)
                 self._advance(lsn, self.position.commit_lsn)

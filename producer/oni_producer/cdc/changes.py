@@ -83,4 +83,7 @@ class ChangeDecoder:
 
 
 def _half_update(table: Table, lsn: int, cause: str) -> DataError:
-    return DataError(f"Table {table.full_name}, LSN {lsn:#x}: {cause}. {DAMAGED_RECORD}")
+    return DataError(
+        f"Table {table.full_name}, LSN {lsn:#x}: {cause}. {DAMAGED_RECORD} If the table is "
+        "fragmented, the server may lack the fix for IBM's APAR IT07378."
+    )

@@ -7,6 +7,8 @@ from struct import Struct
 from oni_producer.model.catalog import CatalogTable
 from oni_shared.core.framing import StreamError
 from oni_shared.core.rows import value_reader
+from oni_shared.core.sqltext import identifier
+from oni_shared.informix.coltypes import SMART_OBJECTS
 from oni_shared.schema import Column, Table
 from oni_shared.types import LARGE_OBJECTS, ColumnType, Kind, parse_type
 
@@ -26,9 +28,9 @@ def read_tabschema(record: bytes, listed: CatalogTable, selected: Table) -> tupl
 
 
 def _columns(text: str, listed: CatalogTable) -> tuple[Column, ...]:
-    # TABSCHEMA is in lower case, and does not quote a name that holds a blank or a comma.
-    known = {column.name.lower(): column for column in listed.columns}
-    known |= {column.name: column for column in listed.columns}
+    # It is not known whether a name that needs quotes has them, or keeps its case without.
+    spellings = str.lower, str, identifier
+    known = {spell(column.name): column for spell in spellings for column in listed.columns}
     names = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
     entry = re.compile(rf"\s*({names}|\S+) ((?:[^,(]|\([^)]*\))+)(?:,|$)")
     columns, start = [], 0
@@ -40,7 +42,9 @@ def _columns(text: str, listed: CatalogTable) -> tuple[Column, ...]:
         column = known.get(name) or known.get(name.lower())
         if column is None:
             raise ValueError(f"the catalog has no column {name!r}")
-        stated, type_ = parse_type(spelling), parse_type(column.type)
+        type_ = parse_type(column.type)
+        # Nor is it known how a BLOB or CLOB is spelled. The counts still check its width.
+        stated = type_ if column.type in SMART_OBJECTS else parse_type(spelling)
         if stated != type_ and not _is_ansi_decimal(stated, type_):
             raise ValueError(f"column {name} is {stated} there, but {column.type} in the catalog")
         columns.append(Column(column.name, type_))

@@ -22,6 +22,8 @@ class ProducerMetrics:
     def problems(self) -> list[str]:
         now, buffer = self._supervisor.stats.snapshot(), self._supervisor.buffer_status()
         found = [f"The {part} is down." for part in sorted(now.failing)]
+        if now.is_stalled:
+            found.append("The CDC session has stalled.")
         if buffer.state in _WITHOUT_KAFKA:
             found.append(f"Kafka is down: {buffer.state}.")
         if not (now.running and "output" in now.reached):
@@ -61,6 +63,12 @@ def _source_families(now: Figures) -> Iterator[Metric]:
     yield _PLAIN.one("gauge", "oni_producer_log_lag_bytes", "Logical log not yet read.", lag_bytes)
     yield _PLAIN.one(
         "gauge", "oni_producer_load_tables_left", "Tables yet to load.", now.tables_to_load
+    )
+    yield _PLAIN.one(
+        "gauge",
+        "oni_producer_load_tables_waiting",
+        "Tables without a key that keep changing while they are read.",
+        now.tables_waiting,
     )
     yield _PLAIN.one(
         "counter", "oni_producer_loaded_rows", "Rows read by loads.", now.records.get(Op.READ, 0)

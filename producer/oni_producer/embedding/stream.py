@@ -21,7 +21,7 @@ from oni_producer.pipeline import open_source
 from oni_shared.config import Config, load_config
 from oni_shared.core.image import as_row
 from oni_shared.errors import ConfigError, OniError
-from oni_shared.informix.errors import ConnectionLostError
+from oni_shared.informix.errors import TransientError
 from oni_shared.schema import Table
 
 log = logging.getLogger(__name__)
@@ -119,7 +119,7 @@ class Stream:
             try:
                 yield from self._follow(self._start())
                 return
-            except (OutputInterruptedError, ConnectionLostError) as error:
+            except (OutputInterruptedError, TransientError) as error:
                 log.warning("%s. Capture will resume from the checkpoint.", error)
             self._stop.wait(_RETRY_SECONDS)
 

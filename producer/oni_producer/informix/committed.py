@@ -11,17 +11,8 @@ class CommittedReader:
 
     @property
     def connection(self) -> Connection:
-        self._connection = self._connection or self.connect()
+        self._connection = self._connection or self.database.connect(self._lock_seconds)
         return self._connection
-
-    def connect(self) -> Connection:
-        """Another, for the caller to close."""
-        connection = self.database.connect()
-        # LAST COMMITTED could give the value from before a change, and USELASTCOMMITTED can impose
-        # it on COMMITTED READ. It has no say over this level, which locks only the row being read.
-        connection.execute("SET ISOLATION TO CURSOR STABILITY")
-        connection.execute(f"SET LOCK MODE TO WAIT {self._lock_seconds}")
-        return connection
 
     def close(self) -> None:
         connection, self._connection = self._connection, None

@@ -4,7 +4,7 @@ An LSN is the log file's unique number << 32, plus the page << 12, plus the byte
 """
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 from oni_producer.model.position import Position
 from oni_shared.errors import OniError
@@ -39,7 +39,7 @@ class LogicalLog:
 
     @classmethod
     def read(cls, connection: Connection) -> Self:
-        rows = connection.query("SELECT uniqid, used, is_current FROM sysmaster:syslogs")
+        rows = connection.query("SELECT uniqid, used, is_current FROM sysmaster:informix.syslogs")
         # The view is not a snapshot, so during a log switch any number of files can be current.
         used = [(bool(is_current), number, pages) for number, pages, is_current in rows if number]
         _, current, pages = max(used)
@@ -87,7 +87,13 @@ class LogicalLog:
             )
 
 
-def before_open_transactions(connection: Connection, lsn: int) -> int:
-    """`lsn`, or the start of the file in which the oldest open transaction began."""
-    rows = connection.query("SELECT tx_logbeg FROM sysmaster:systrans WHERE tx_logbeg > 0")
-    return min([lsn, *(start_of(number) for (number,) in rows)])
+class OpenTransaction(NamedTuple):
+    slot: int
+    """The server gives it out again."""
+    first_log: int
+
+
+def open_transactions(connection: Connection) -> set[OpenTransaction]:
+    """Those that have written to the log."""
+    query = "SELECT tx_id, tx_logbeg FROM sysmaster:informix.systrans WHERE tx_logbeg > 0"
+    return {OpenTransaction(*row) for row in connection.query(query)}

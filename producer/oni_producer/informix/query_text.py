@@ -5,15 +5,19 @@ from datetime import date
 from struct import pack, unpack
 from typing import Any
 
+from oni_producer.model.catalog import CatalogTable
 from oni_shared.core.sqltext import identifier, literal
 from oni_shared.schema import Table
 from oni_shared.types import Family, Kind
 
 
-def table_name(table: Table) -> str:
-    # An ANSI database would put an owner's name in upper case, unless it is quoted.
-    owner = table.owner.replace('"', '""')
-    return f'"{owner}".{identifier(table.name)}'
+def quoted_owner(table: Table | CatalogTable) -> str:
+    """An ANSI database would put a bare one in upper case."""
+    return '"' + table.owner.replace('"', '""') + '"'
+
+
+def table_name(table: Table | CatalogTable) -> str:
+    return f"{quoted_owner(table)}.{identifier(table.name)}"
 
 
 def comparison(table: Table, name: str, value: Any, bound: list[Any], operator: str = "=") -> str:

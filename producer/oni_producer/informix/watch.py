@@ -1,13 +1,15 @@
 """Watches the catalog for what changes a table's rows without a CDC record."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import NamedTuple
 
-from oni_producer.informix.catalog import RAW_FLAG, TABLES
-from oni_shared.errors import OniError
+from more_itertools import chunked
+
+from oni_producer.informix.catalog import RAW_FLAG, TABLES, Tabids, about_tables
+from oni_shared.errors import OniError, gathering
 from oni_shared.informix.connection import Connection
 from oni_shared.schema import Table
 
@@ -17,20 +19,23 @@ _AUTOMATIC_NAME = "sys_p"
 # Rows with no partition number describe the strategy, not a fragment.
 _FRAGMENTS = (
     "SELECT f.tabid, f.partn, f.strategy, f.partition FROM informix.sysfragments f "
-    "WHERE f.fragtype = 'T' AND f.partn > 0"
+    "WHERE {tables} AND f.fragtype = 'T' AND f.partn > 0"
 )
-_HEADERS = "SELECT partnum, flags, created FROM sysmaster:sysptnhdr WHERE partnum IN ({})"
-_COUNTERS = (
-    "SELECT partnum, created, nrows, ninserts, nupdates, ndeletes FROM sysmaster:sysptnhdr "
-    "WHERE partnum = ?"
+_HEADERS = (
+    "SELECT partnum, flags, created, nrows, ninserts, nupdates, ndeletes "
+    "FROM sysmaster:informix.sysptnhdr WHERE partnum IN ({})"
 )
-_VERSIONS = "SELECT tabid, version FROM informix.systables WHERE tabid >= 100 ORDER BY tabid"
+_VERSIONS = "SELECT tabid, version FROM informix.systables WHERE {tables} ORDER BY tabid"
 _HEADERS_PER_QUERY = 500
 
 
 class _Header(NamedTuple):
     flags: int
     created: int
+    rows: int
+    inserts: int
+    updates: int
+    deletes: int
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class _Storage:
     """Each partition's number, and whether the server made it by itself for a new interval."""
 
 
-def fingerprints(connection: Connection, tabids: Iterable[int]) -> dict[int, int]:
+def fingerprints(connection: Connection, tabids: Collection[int]) -> dict[int, int]:
     """A number for each table that exists, which changes when its fragments do."""
     storage = _read_storage(connection, tabids)
     return {tabid: _fingerprint(found.partitions) for tabid, found in storage.items()}
@@ -49,19 +54,36 @@ def fingerprints(connection: Connection, tabids: Iterable[int]) -> dict[int, int
 
 def writes(connection: Connection, tabid: int) -> int:
     """A number that changes when the table's rows are written, or its storage is replaced."""
-    found = _read_storage(connection, [tabid]).get(tabid)
-    counters = [
-        int(value)
-        for partition in sorted(found.partitions if found else ())
-        for row in connection.query(_COUNTERS, [partition])
-        for value in row
-    ]
+    headers = _read_headers(connection, _partitions(_read_storage(connection, [tabid])))
+    counters = [value for number in sorted(headers) for value in (number, *headers[number][1:])]
     return _digest([tabid, *counters])
 
 
-def versions(connection: Connection) -> list[tuple[int, ...]]:
+def updates(connection: Connection, partitions: list[int]) -> int:
+    return sum(header.updates for header in _read_headers(connection, partitions).values())
+
+
+def lacking_full_rows(connection: Connection, tabids: Collection[int]) -> dict[int, list[int]]:
+    """The partitions without full row logging, of each table that has any."""
+    storage = _read_storage(connection, tabids)
+    headers = _read_headers(connection, _partitions(storage))
+    lacking = {tabid: _lacking(found, headers) for tabid, found in storage.items()}
+    return {tabid: partitions for tabid, partitions in lacking.items() if partitions}
+
+
+def lacking_new_fragments(connection: Connection, tabids: Collection[int]) -> dict[int, list[int]]:
+    """Those that the server has added for new intervals, and left without full row logging."""
+    storage = _read_storage(connection, tabids)
+    return {
+        tabid: partitions
+        for tabid, partitions in lacking_full_rows(connection, tabids).items()
+        if tabid in storage and not _is_turned_off(storage[tabid], partitions)
+    }
+
+
+def versions(connection: Connection, tabids: Tabids = None) -> list[tuple[int, ...]]:
     """These change whenever a table's definition does, and at other times too."""
-    return connection.query(_VERSIONS)
+    return about_tables(connection, _VERSIONS, tabids)
 
 
 def check_unchanged(
@@ -72,13 +94,17 @@ def check_unchanged(
     The result differs from `known` only when the server has added a fragment for a new interval.
     """
     storage = _read_storage(connection, tables)
-    headers = _read_headers(connection, [p for found in storage.values() for p in found.partitions])
-    for tabid, table in tables.items():
-        if cause := _cause(table, storage.get(tabid), headers, known.get(tabid)):
-            raise OniError(
-                f"Table {table.full_name} {cause}, so its rows can differ from what was captured. "
-                f'To go on without it, add "!{table.full_name}" to source.tables.'
-            )
+    headers = _read_headers(connection, _partitions(storage))
+    with gathering() as faults:
+        for tabid, table in tables.items():
+            if cause := _cause(table, storage.get(tabid), headers, known.get(tabid)):
+                name = table.full_name
+                faults.add(
+                    OniError(
+                        f"Table {name} {cause}, so its rows can differ from what was captured. "
+                        f'To go on without it, add "!{name}" to source.tables.'
+                    )
+                )
     return {tabid: _fingerprint(found.partitions) for tabid, found in storage.items()}
 
 
@@ -93,9 +119,24 @@ def _cause(
         return "was made RAW, which is not logged (undo it with ALTER TABLE ... TYPE (STANDARD))"
     if known is not None and not _has_only_grown(storage, headers, known):
         return "had a fragment attached, detached or rebuilt"
-    if any(not headers[p].flags & _FULL_ROW_LOGGING for p in storage.partitions if p in headers):
+    if _is_turned_off(storage, _lacking(storage, headers)):
         return "had full row logging turned off"
     return None
+
+
+def _is_turned_off(storage: _Storage, lacking: list[int]) -> bool:
+    """Rather than never turned on, for a fragment that the server has added."""
+    is_everywhere = 0 < len(lacking) == len(storage.partitions)
+    return is_everywhere or not all(storage.partitions.get(number) for number in lacking)
+
+
+def _lacking(storage: _Storage, headers: Mapping[int, _Header]) -> list[int]:
+    listed = (number for number in storage.partitions if number in headers)
+    return [number for number in listed if not headers[number].flags & _FULL_ROW_LOGGING]
+
+
+def _partitions(storage: Mapping[int, _Storage]) -> list[int]:
+    return [number for found in storage.values() for number in found.partitions]
 
 
 def _has_only_grown(storage: _Storage, headers: Mapping[int, _Header], known: int) -> bool:
@@ -118,10 +159,9 @@ def _digest(numbers: list[int]) -> int:
     return int.from_bytes(blake2b(repr(numbers).encode(), digest_size=6).digest())
 
 
-def _read_storage(connection: Connection, tabids: Iterable[int]) -> dict[int, _Storage]:
-    wanted = set(tabids)
+def _read_storage(connection: Connection, tabids: Collection[int]) -> dict[int, _Storage]:
     fragments: dict[int, dict[int, bool]] = defaultdict(dict)
-    for tabid, number, strategy, name in connection.query(_FRAGMENTS):
+    for tabid, number, strategy, name in about_tables(connection, _FRAGMENTS, tabids):
         fragments[tabid][number] = strategy == _BY_INTERVAL and name.startswith(_AUTOMATIC_NAME)
     return {
         tabid: _Storage(
@@ -129,15 +169,13 @@ def _read_storage(connection: Connection, tabids: Iterable[int]) -> dict[int, _S
             bool((flags or 0) & RAW_FLAG),
             {partnum: False} if partnum else fragments[tabid],
         )
-        for tabid, owner, name, flags, partnum in connection.query(TABLES)
-        if tabid in wanted
+        for tabid, owner, name, flags, partnum in about_tables(connection, TABLES, tabids)
     }
 
 
 def _read_headers(connection: Connection, partitions: list[int]) -> dict[int, _Header]:
-    headers = {}
-    for start in range(0, len(partitions), _HEADERS_PER_QUERY):
-        numbers = ", ".join(map(str, partitions[start : start + _HEADERS_PER_QUERY]))
-        for number, flags, created in connection.query(_HEADERS.format(numbers)):
-            headers[number] = _Header(flags, created)
-    return headers
+    return {
+        number: _Header(*map(int, values))
+        for some in chunked(partitions, _HEADERS_PER_QUERY)
+        for number, *values in connection.query(_HEADERS.format(", ".join(map(str, some))))
+    }

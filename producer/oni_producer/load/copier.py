@@ -56,7 +56,7 @@ class Copier:
             log.info("The columns of %s have changed, so its load starts again.", table.full_name)
             token = None
         chunk = rows.chunk(table, token or "", most_rows)
-        until = rows.now() if chunk.token is None else 0
+        until = rows.now() if chunk.token is None and len(self.load.tables) == 1 else 0
         if token is None:
             yield self._begin(rows, table)
         following = chunk.token
@@ -66,6 +66,12 @@ class Copier:
             yield self._reads(rows, table, chunk.rows, following, until)
         else:
             self.set_load(replace(self.load, token=following))
+
+    def give_up(self, rows: Rows) -> None:
+        """On the first table. The overlap of those before it must still be passed."""
+        load = replace(self.load, tables=self.load.tables[1:], token=None)
+        until = 0 if load.tables else rows.now()
+        self.set_load(replace(load, overlap_until=max(until, load.overlap_until)))
 
     def _whole(self, rows: Rows, table: Table, most_rows: int) -> Iterator[Transaction]:
         """No change may come between its chunks: one after the cut could lack its row."""

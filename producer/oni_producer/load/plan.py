@@ -12,9 +12,9 @@ def is_over(load: Load, position: Position) -> bool:
     return not load.tables and max(position.restart_lsn, position.commit_lsn) >= load.overlap_until
 
 
-def rotated(load: Load) -> Load:
-    """The first table goes last, and starts again."""
-    return replace(load, tables=(*load.tables[1:], load.tables[0]), token=None)
+def rotated(load: Load, count: int = 1) -> Load:
+    """The first tables go last, and start again."""
+    return replace(load, tables=(*load.tables[count:], *load.tables[:count]), token=None)
 
 
 def with_request(position: Position, request: Request) -> Load | None:

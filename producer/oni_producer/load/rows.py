@@ -14,6 +14,10 @@ class NotNowError(Exception):
     """A row is locked, or the server is away. The stream goes on, and the load tries again."""
 
 
+class BusyError(NotNowError):
+    """A table without a key was written to while it was read."""
+
+
 class Chunk(NamedTuple):
     rows: list[Image]
     token: str | None
@@ -27,7 +31,7 @@ class Rows(Protocol):
         """Committed rows, from the start if `token` is empty. Fewer if they are large."""
 
     def whole(self, table: Table) -> tuple[int, Iterator[Image]]:
-        """An LSN, and the rows as just the commits up to it left them. It holds no lock."""
+        """An LSN, and the rows as just the commits up to it left them. May raise BusyError."""
 
     def estimate(self, table: Table) -> int | None: ...
 

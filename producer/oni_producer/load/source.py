@@ -8,16 +8,18 @@ A table without a key cannot converge: its changes up to an exact cut are flagge
 import logging
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from oni_producer.load.copier import Copier
 from oni_producer.load.plan import is_over, rotated, with_new_tables, with_request
 from oni_producer.load.requests import Request, Requests
-from oni_producer.load.rows import NotNowError, Rows
+from oni_producer.load.rows import BusyError, NotNowError, Rows
+from oni_producer.load.waiting import BusyTables
 from oni_producer.model.events import Batch, Event, Flush, Progress, Transaction
 from oni_producer.model.position import Load, Position
 from oni_producer.model.roles import Source, SourceOver
+from oni_producer.watching.stats import Stats
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError
 from oni_shared.log import Throttle
@@ -43,12 +45,14 @@ class LoadingSource(SourceOver):
         export: Rows | None = None,
         *,
         hides_key: Callable[[Table], bool] = lambda table: False,
+        stats: Stats | None = None,
     ) -> None:
         super().__init__(stream)
         self._config, self._hides_key = config, hides_key
         self._live, self._export = live, export
         self._has_stream = config.snapshot != "only"
         self._warning = Throttle()
+        self._busy = BusyTables(stats or Stats())
 
     def first_position(self, start_lsn: int) -> Position:
         position = self.inner.first_position(start_lsn)
@@ -141,10 +145,16 @@ class LoadingSource(SourceOver):
                 f"The load of {load.tables[0]} is unfinished. Put source."
                 f"{'dbexport' if load.from_export else 'server'} back as it was until it is done."
             )
-        table = next((t for t in self.tables if t.full_name == load.tables[0]), None)
+        if (name := self._busy.first_due(load.tables)) is None:
+            self._next_chunk = began + _LOOK_SECONDS
+            return
+        if name != load.tables[0]:
+            self._copier.set_load(load := rotated(load, load.tables.index(name)))
+        table = next((t for t in self.tables if t.full_name == name), None)
         if table is None:
-            log.warning("%s is no longer captured, so its load is given up.", load.tables[0])
-            self._copier.set_load(replace(load, tables=load.tables[1:], token=None))
+            with suppress(NotNowError):
+                self._copier.give_up(rows)
+                log.warning("%s is no longer captured, so its load is given up.", name)
             return
         position = self._copier.position
         if not load.from_export and position.notes and table.full_name not in position.notes.tables:
@@ -171,6 +181,9 @@ class LoadingSource(SourceOver):
                 self._next_chunk = max(self._next_chunk, began)
                 self._next_chunk += len(transaction.changes) / limit if limit else 0
                 yield [transaction]
+        except BusyError:
+            self._busy.put_off(name, time.monotonic() - began)
+            self._copier.set_load(rotated(self._copier.load))
         except NotNowError as error:
             self._put_off(table, rows, error)
         self._next_turn = 2 * time.monotonic() - began
@@ -186,6 +199,7 @@ class LoadingSource(SourceOver):
     def _look(self) -> Iterator[Batch]:
         """A load records its requests, so that a restart neither repeats nor loses one."""
         self._next_look = time.monotonic() + _LOOK_SECONDS
+        self._busy.keep(self._load.tables if self._load else ())
         if self._copier.position.is_in_transaction:
             return
         if (load := self._load) and load.requests and not load.tables:

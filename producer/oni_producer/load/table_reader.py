@@ -9,18 +9,18 @@ import orjson
 from oni_producer.informix.committed import CommittedReader
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
+from oni_producer.informix.locks import LOCK_SECONDS
 from oni_producer.informix.query_text import comparison
 from oni_producer.load.rows import CHUNK_BYTES, Chunk, NotNowError
 from oni_producer.model.roles import OutputInterruptedError
-from oni_producer.stages.large_objects import LOCKED, LargeObjects
+from oni_producer.stages.large_objects import LargeObjects
 from oni_shared.core.image import AnyRow, Image, image_of
 from oni_shared.core.sqltext import identifier
 from oni_shared.errors import DataError
-from oni_shared.informix.connection import ConnectionLostError, InformixError
+from oni_shared.informix.errors import InformixError, LockedError, TransientError
 from oni_shared.schema import Table
 from oni_shared.types import LARGE_OBJECTS, Kind
 
-_LOCK_SECONDS = 1
 _ROWS_WITH_LARGE_OBJECTS = 200
 _TERMS_IN_A_QUERY = 100
 # No such table, no such column, and altered since the statement was prepared.
@@ -31,8 +31,8 @@ class TableReader(CommittedReader):
     """A locked row or a lost connection raises NotNowError, and the call may be repeated."""
 
     def __init__(self, database: SourceDatabase) -> None:
-        super().__init__(database, _LOCK_SECONDS)
-        self._large_objects = LargeObjects(database, _LOCK_SECONDS)
+        super().__init__(database, LOCK_SECONDS)
+        self._large_objects = LargeObjects(database, LOCK_SECONDS)
 
     def chunk(self, table: Table, token: str, most_rows: int) -> Chunk:
         """In the server's order of the key. A token is the key of the first row not given."""
@@ -89,10 +89,10 @@ class TableReader(CommittedReader):
             raise NotNowError(str(error)) from None
         except InformixError as error:
             self.close()
-            if isinstance(error, ConnectionLostError) or error.code in _ALTERED:
-                raise NotNowError(str(error)) from None
-            if abs(error.isam) in LOCKED:
+            if isinstance(error, LockedError):
                 raise NotNowError("another session keeps the table or a row locked") from None
+            if isinstance(error, TransientError) or error.code in _ALTERED:
+                raise NotNowError(str(error)) from None
             if table is None:
                 raise
             raise DataError(

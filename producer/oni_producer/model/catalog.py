@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from oni_shared.informix.coltypes import COLLECTIONS
 
 Name = Annotated[str, Field(min_length=1)]
+BEACON = "oni_beacon"
+"""The producer's own table in the source. It is never selected."""
 
 
 class CatalogEntry(BaseModel):

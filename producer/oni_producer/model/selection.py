@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import filterfalse
 
-from oni_producer.model.catalog import CatalogColumn, CatalogTable
+from oni_producer.model.catalog import BEACON, CatalogColumn, CatalogTable
 from oni_shared.config.source import TableConfig
-from oni_shared.errors import ConfigError
+from oni_shared.errors import ConfigError, Faults, gathering
 from oni_shared.informix.coltypes import COMPOSITES, DOCUMENTS, SMART_OBJECTS
 from oni_shared.schema import Column, Key, Table
 from oni_shared.types import LARGE_OBJECTS, parse_type
@@ -28,31 +28,34 @@ def select_tables(
     entries: Sequence[TableConfig],
     live: bool = False,
     in_files: bool = False,
+    faults: Faults | None = None,
 ) -> dict[int, Table]:
     """The selected tables by id. Every entry that matches a table applies to it, in any order.
 
     A replay has the same tables as the `live` run that recorded it, but no large object's value.
     Values `in_files` are not read by key, so large objects need neither a key nor a setting.
     """
-    for entry in entries:
-        _check_entry(entries, entry, catalog)
-    selected = {
-        table.id: _table(
-            table, [e for e in entries if table_matches(e.name, table)], live, in_files
-        )
-        for table in catalog
-        if is_selected(table, entries)
-    }
-    if not selected:
-        raise ConfigError(
-            f"source.tables selects none of the source's {len(catalog)} tables. "
-            "Correct its patterns, or remove it to capture every table."
-        )
+    selected, wanted = {}, [table for table in catalog if is_selected(table, entries)]
+    with gathering(faults) as found:
+        for entry in entries:
+            _check_entry(entries, entry, catalog, found)
+        for table in wanted:
+            own = [entry for entry in entries if table_matches(entry.name, table)]
+            with found.noting():
+                selected[table.id] = _table(table, own, live, in_files, found)
+        if not wanted:
+            found.add(
+                ConfigError(
+                    f"source.tables selects none of the source's {len(catalog)} tables. "
+                    "Correct its patterns, or remove it to capture every table."
+                )
+            )
     return selected
 
 
 def is_selected(table: CatalogTable, entries: Sequence[TableConfig]) -> bool:
-    return _wanted((entry.name, table_matches(entry.name, table)) for entry in entries)
+    verdicts = ((entry.name, table_matches(entry.name, table)) for entry in entries)
+    return table.name != BEACON and _wanted(verdicts)
 
 
 def passes_filters(column: str, entries: Sequence[TableConfig]) -> bool:
@@ -87,20 +90,25 @@ def _wanted(verdicts: Iterable[tuple[str, bool]]) -> bool:
 
 
 def _check_entry(
-    entries: Sequence[TableConfig], entry: TableConfig, catalog: Sequence[CatalogTable]
+    entries: Sequence[TableConfig],
+    entry: TableConfig,
+    catalog: Sequence[CatalogTable],
+    faults: Faults,
 ) -> None:
     tables = [table for table in catalog if table_matches(entry.name, table)]
     if not tables:
         hides = entry.name.startswith("!") or entry.columns
         shown = [t for t in catalog if is_selected(t, entries)] if hides else []
         names = [t.full_name if "." in entry.name else t.name for t in shown]
-        _report_idle(entry.name, "table", names)
+        with faults.noting():
+            _report_idle(entry.name, "table", names)
         return
     for pattern in entry.columns:
         names = [column.name for table in tables for column in table.columns]
         if not any(_matches(pattern, name) for name in names):
             kept = [name for name in names if passes_filters(name, [entry])]
-            _report_idle(pattern, f"column of {entry.name!r}", kept if pattern[:1] == "!" else [])
+            with faults.noting():
+                _report_idle(pattern, f"column of {entry.name!r}", kept * pattern.startswith("!"))
 
 
 def _report_idle(pattern: str, kind: str, shown: list[str]) -> None:
@@ -115,18 +123,26 @@ def _report_idle(pattern: str, kind: str, shown: list[str]) -> None:
     log.warning("%s.", problem)
 
 
-def _table(listed: CatalogTable, entries: list[TableConfig], live: bool, in_files: bool) -> Table:
+def _table(
+    listed: CatalogTable, entries: list[TableConfig], live: bool, in_files: bool, faults: Faults
+) -> Table:
+    """After a fault that is noted, the table serves only to find more."""
     if not listed.logged:
-        raise ConfigError(
-            f"{listed.full_name} is a RAW table, whose changes are not logged. Run ALTER TABLE "
-            f'{listed.name} TYPE (STANDARD), or add "!{listed.full_name}" to source.tables.'
+        faults.add(
+            ConfigError(
+                f"{listed.full_name} is a RAW table, whose changes are not logged. Run ALTER TABLE "
+                f'{listed.name} TYPE (STANDARD), or add "!{listed.full_name}" to source.tables.'
+            )
         )
     filtered = [column for column in listed.columns if passes_filters(column.name, entries)]
     # What a server's stream would skip is skipped in files too, or it would go stale.
     is_streamed, in_files = not in_files, in_files and not _skips(entries)
-    columns = tuple(filter(None, (_column(listed, c, entries, in_files) for c in filtered)))
-    if is_streamed:
-        columns = _reachable(listed, columns, entries)
+    columns: tuple[Column, ...] = ()
+    for column in filtered:
+        with faults.noting():
+            columns += tuple(filter(None, [_column(listed, column, entries, in_files)]))
+    with faults.noting():
+        columns = _reachable(listed, columns, entries) if is_streamed else columns
     names = {column.name for column in columns if in_files or not _is_fetched(column)}
     if not names:
         raise ConfigError(

@@ -11,15 +11,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from oni_producer.informix.api import CdcApi
 from oni_producer.informix.catalog import read_catalog
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
-from oni_producer.informix.log import PAGE, LogicalLog
-from oni_producer.informix.session import CdcApi
-from oni_producer.informix.watch import fingerprints, writes
+from oni_producer.informix.watch import (
+    fingerprints,
+    lacking_new_fragments,
+    updates,
+    versions,
+    writes,
+)
 from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.control import ACQUIRE, RELEASE, SNAPSHOT, Control
-from oni_producer.model.events import Batch, Change, Flush, Transaction
+from oni_producer.model.events import Batch, Change, Flush, Progress, Transaction
 from oni_producer.model.position import CatalogNotes, Position
 from oni_producer.model.selection import is_selected
 from oni_producer.model.shapes import read_shape, shape_text
@@ -28,6 +33,7 @@ from oni_producer.schema_changes.differ import Difference
 from oni_shared.core.image import Row
 from oni_shared.failpoints import failpoint
 from oni_shared.informix.connection import Connection
+from oni_shared.informix.errors import LockedError
 from oni_shared.record import Op
 from oni_shared.schema import Table
 from oni_shared.schema_change import SchemaChange
@@ -35,11 +41,11 @@ from oni_shared.types import LARGE_OBJECTS
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.25
+_LOOK_SECONDS, _LOCKED_SECONDS = 0.25, 1.0
 
 
 class _Draining(NamedTuple):
-    writes: int | None
+    writes: int
     lsn: int
     """Once no transaction from before this is open, all those writes have been published."""
 
@@ -51,7 +57,6 @@ class SchemaTracker:
         self.position = Position(0, 0)
         self.is_stale = False
         """A session has found the catalog changed."""
-        self.has_open_transactions = False
         self._database = database
         self._archive = archive
         self._source = database.config.source
@@ -72,15 +77,24 @@ class SchemaTracker:
         captured = position.notes.tables
         asked = set(self._releases().values())
         self._draining = {name: each for name, each in self._draining.items() if name in asked}
-        for name in (asked & captured.keys()) - self._draining.keys():
-            self._draining[name] = self._drain(name)
-        return bool(self._drained(position) or asked - captured.keys() or self._has_acquires(asked))
+        try:
+            self._drain((asked & captured.keys()) - self._draining.keys())
+            if not (
+                self._drained(position) or asked - captured.keys() or self._has_acquires(asked)
+            ):
+                return False
+            # The other tables stream on for as long as the catalog could not be read.
+            with closing(self._database.connect(lock_seconds=0)) as connection:
+                versions(connection)
+        except LockedError:
+            self._next_look += _LOCKED_SECONDS
+            return False
+        return True
 
     def settle(self, position: Position) -> Iterator[Batch]:
         self.position = position
         if (notes := position.notes) is None:
             return
-        self._database.released = notes.released.keys()
         releases = self._releases()
         drained = self._drained(position)
         ready = {p: name for p, name in releases.items() if name in (*drained, *notes.released)}
@@ -91,6 +105,7 @@ class SchemaTracker:
         with closing(database.connect()) as connection, closing(database.connect_api()) as api:
             database.check_identity(connection)
             yield from self._release(api, ready)
+            yield from self._log_new_fragments(connection, api)
             yield from self._acquire(connection, api, asked)
         self.is_stale = False
 
@@ -127,23 +142,22 @@ class SchemaTracker:
     def _listed(self, name: str) -> CatalogTable:
         return next(table for table in self._database.catalog if table.full_name == name)
 
-    def _drain(self, name: str) -> _Draining:
-        database, table = self._database, self._listed(name)
-        with closing(database.connect()) as connection, closing(database.connect_api()) as api:
-            # In this order, each write that is counted belongs to a transaction begun by `now`.
-            count = writes(connection, table.id)
-            last_page = LogicalLog.read(connection).last_page
-            now = database.probe(api)
-        log.info("Releasing %s, once the transactions that are open now have ended.", name)
-        return _Draining(count if now >= last_page else None, max(now, last_page))
+    def _drain(self, names: set[str]) -> None:
+        if not names:
+            return
+        with closing(self._database.connect(lock_seconds=0)) as connection:
+            counts = {name: writes(connection, self._listed(name).id) for name in sorted(names)}
+        # In this order, each write that is counted belongs to a transaction begun by `now`.
+        now = self._database.now()
+        for name, count in counts.items():
+            self._draining[name] = _Draining(count, now)
+            log.info("Releasing %s, once the transactions that are open now have ended.", name)
 
     def _drained(self, position: Position) -> list[str]:
-        # The last record before the release may itself begin a transaction that is still open.
-        reached = position.restart_lsn - self.has_open_transactions
         return [
             name
             for name, each in self._draining.items()
-            if reached >= each.lsn and position.notes and name in position.notes.tables
+            if position.restart_lsn >= each.lsn and position.notes and name in position.notes.tables
         ]
 
     def _release(self, api: CdcApi, ready: dict[Path, str]) -> Iterator[Batch]:
@@ -163,6 +177,20 @@ class SchemaTracker:
             self._control.done(path)
             log.info("Released %s. Alter it, then create %s%s.", name, ACQUIRE, name)
 
+    def _log_new_fragments(self, connection: Connection, api: CdcApi) -> Iterator[Batch]:
+        """An update made there before full row logging is on may never reach CDC."""
+        names = {tabid: name for name, (tabid, _) in self._notes.tables.items()}
+        names = {
+            t.id: t.full_name for t in self._database.catalog if names.get(t.id) == t.full_name
+        }
+        for tabid, partitions in lacking_new_fragments(connection, names.keys()).items():
+            if not updates(connection, partitions):
+                api.set_full_row_logging(self._listed(names[tabid]), True)
+            if updates(connection, partitions):
+                notes = replace(self._notes, unsure=(*{*self._notes.unsure, names[tabid]},))
+                self.position = replace(self.position, notes=notes)
+                yield [Progress(self.position), Flush()]
+
     def _acquire(self, connection: Connection, api: CdcApi, releasing: set[str]) -> Iterator[Batch]:
         database, notes = self._database, self._notes
         # In this order, the catalog shows whatever was done before a file was made.
@@ -180,7 +208,7 @@ class SchemaTracker:
             changes.append(self._record(table, self._change(connection, table, difference)))
         if changes:
             prints = fingerprints(connection, [table.id for table in tables])
-            log_end = LogicalLog.read(connection).last_page + PAGE
+            log_end = database.now()
             notes = replace(
                 notes,
                 altered_at=notes.altered_at | {table.full_name: log_end for table in tables},
@@ -207,7 +235,7 @@ class SchemaTracker:
         name, doubts = table.full_name, list(difference.doubts)
         counted, fills = self._notes.released.get(name), dict[str, object]()
         if name in self._notes.unsure:
-            doubts.append("the log from the new position lacks what a release or an ALTER did")
+            doubts.append("the log that is read lacks some of what was done to its rows")
         elif counted is None:
             doubts.append("rows may have been written while it was not captured")
         else:
@@ -233,7 +261,6 @@ class SchemaTracker:
 
     def _publish(self, changes: list[Change], notes: CatalogNotes) -> Iterator[Batch]:
         before, self.position = self.position, replace(self.position, notes=notes)
-        self._database.released = notes.released.keys()
         yield [Transaction.made_of(changes, before, self.position), Flush()]
 
 
@@ -243,4 +270,5 @@ def _any_row(connection: Connection, table: CatalogTable, difference: Difference
         return {}
     connection.execute("SET ISOLATION TO DIRTY READ")
     rows = list(select_images(connection, Table(table.owner, table.name, columns), first=1))
+    connection.execute("SET ISOLATION TO COMMITTED READ")
     return rows[0].row() if rows else {}

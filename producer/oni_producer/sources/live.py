@@ -11,9 +11,10 @@ from oni_producer.cdc.assembly import Assembler, ErrorRecordError
 from oni_producer.cdc.buffer import BufferPool
 from oni_producer.cdc.changes import ChangeDecoder
 from oni_producer.informix.catalog import read_catalog
+from oni_producer.informix.cautions import buffered_log
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.log import RELOAD
-from oni_producer.informix.session import Pace
+from oni_producer.informix.session import Pace, ReadFailedError, StalledError
 from oni_producer.model.events import Batch, Flush, Progress, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.roles import Salvage, Source
@@ -22,11 +23,12 @@ from oni_producer.schema_changes.archive import SchemaArchive
 from oni_producer.schema_changes.tracker import SchemaTracker
 from oni_producer.sources.capture_catalog import CaptureCatalog
 from oni_producer.sources.live_reader import SessionReader
+from oni_producer.sources.live_setbacks import Setbacks
 from oni_producer.sources.recorder import Recorder
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.core.framing import TIMEOUT_PREFIX, StreamError
 from oni_shared.errors import DataError
-from oni_shared.informix.connection import ConnectionLostError
+from oni_shared.informix.errors import TransientError
 from oni_shared.log import Throttle
 from oni_shared.schema import Table
 
@@ -36,7 +38,6 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.02
 _QUIET_SECONDS = 0.1
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.2, 5.0
-_ERRORS_AT_ONE_POSITION = 3
 
 
 class InformixSource(Source):
@@ -61,6 +62,8 @@ class InformixSource(Source):
         self.encoding = database.encoding
         self._archive = SchemaArchive(database.config.source.schema_archive_dir, database.name)
         self._archive.compare(database.catalog)
+        if database.modes.is_buffered:
+            log.warning("%s", buffered_log(database))
         self._recorder = None
         if record_to is not None:
             catalog = CaptureCatalog(
@@ -87,7 +90,7 @@ class InformixSource(Source):
         self._position = position
         self._tracker = SchemaTracker(self._database, self._archive, self._is_loadable)
         self._retry_seconds = _FIRST_RETRY_SECONDS
-        self._failed_at: list[int] = []
+        self._setbacks = Setbacks(self._supervisor.stats)
         while True:
             try:
                 yield from self._settle()
@@ -96,10 +99,10 @@ class InformixSource(Source):
             except AlteredError:
                 self._tracker.is_stale = True
                 if self._position.is_in_transaction:
-                    with suppress(ConnectionLostError), closing(self._database.connect()) as server:
+                    with suppress(TransientError), closing(self._database.connect()) as server:
                         self._database.refresh(read_catalog(server), set(), set())
                 continue
-            except ConnectionLostError as error:
+            except TransientError as error:
                 if self._warning.lets_pass():
                     log.warning("%s. Capture will resume when the server answers.", error)
                 self._supervisor.source_lost()
@@ -131,7 +134,8 @@ class InformixSource(Source):
         """Returns when a new session is worth a try: True if this one did not fail."""
         database, source = self._database, self._database.config.source
         database.sessions += 1
-        with closing(SessionReader(database, self._position, self._supervisor.stats)) as reader:
+        stats, setbacks = self._supervisor.stats, self._setbacks
+        with closing(SessionReader(database, self._position, stats, setbacks)) as reader:
             while not reader.has_started(_QUIET_SECONDS):
                 yield [Progress(self._position), Flush()]
             if self._recorder is not None:
@@ -146,8 +150,18 @@ class InformixSource(Source):
             try:
                 yield from self._follow(reader, assembler)
                 return True
-            except ErrorRecordError as error:
-                self._count_error(reader.describe_error(error.code), assembler.position)
+            except StalledError:
+                setbacks.stalled(assembler.position)
+                raise
+            except (ErrorRecordError, ReadFailedError) as error:
+                read_lsn = max(assembler.highest_lsn, reader.start_lsn)
+                if setbacks.moves_start(error.code, read_lsn, assembler.position):
+                    return True
+                is_record = isinstance(error, ErrorRecordError)
+                cause = (
+                    reader.describe_error(error.code) if is_record else f"a failed read ({error})"
+                )
+                setbacks.failed(error.code, cause, assembler.position)
                 self._supervisor.source_lost()
                 return False
             except StreamError as error:
@@ -165,7 +179,8 @@ class InformixSource(Source):
         while not (self._changes_pace() or self._is_wanted(assembler)):
             if (notes := reader.notes) is not assembler.position.notes:
                 assembler.position = replace(assembler.position, notes=notes)
-            reader.position = assembler.position
+            reader.position, reader.pulse.news = assembler.position, assembler.news
+            self._setbacks.reached(assembler.position)
             data = reader.read(_TICK_SECONDS)
             # Polling a quiet server repeats its TIMEOUT, which would only swell a recording.
             is_repeated = data == previous and previous.startswith(TIMEOUT_PREFIX)
@@ -192,9 +207,7 @@ class InformixSource(Source):
 
     def _is_wanted(self, assembler: Assembler) -> bool:
         """Whether the tracker has work, for which the session must end."""
-        tracker = self._tracker
-        tracker.has_open_transactions = assembler.open_transactions > 0
-        position = assembler.position
+        tracker, position = self._tracker, assembler.position
         return not position.is_in_transaction and (tracker.is_stale or tracker.is_due(position))
 
     def _changes_pace(self) -> bool:
@@ -205,15 +218,3 @@ class InformixSource(Source):
         database.pace = Pace.of(threading)
         log.info("Opening a new CDC session, for the new threading.cdc_timeout.")
         return True
-
-    def _count_error(self, description: str, position: Position) -> None:
-        """After an ERROR record, only a new session is sure to have skipped nothing."""
-        lsn = position.restart_lsn
-        self._failed_at = [*(each for each in self._failed_at if each == lsn), lsn]
-        message = f"The server ended the CDC session after LSN {lsn:#x} with {description}"
-        if len(self._failed_at) >= _ERRORS_AT_ONE_POSITION:
-            raise DataError(
-                f"{message}, {len(self._failed_at)} times over. See the server's message log, "
-                f"and start again. If the error stays, that log cannot be read. {RELOAD}."
-            ) from None
-        log.warning("%s. Opening another.", message)

@@ -5,18 +5,23 @@ The publisher's thread does the reading: to hand each read over would slow it by
 
 import logging
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from threading import Event, Thread
 
+from oni_producer.informix.api import CdcApi
+from oni_producer.informix.beacon import Beacon
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.log import NEARLY_OVERWRITTEN, LogicalLog, number_of
-from oni_producer.informix.session import CdcApi, Session
+from oni_producer.informix.session import Session
 from oni_producer.informix.watch import versions
 from oni_producer.model.position import CatalogNotes, Commit, Position
+from oni_producer.sources.live_pulse import Pulse
+from oni_producer.sources.live_setbacks import Setbacks
 from oni_producer.watching.stats import Stats
 from oni_shared.core.framing import TIMEOUT_BYTES, TIMEOUT_PREFIX
 from oni_shared.informix.connection import Connection
+from oni_shared.informix.errors import LockedError
 from oni_shared.log import Throttle
 
 log = logging.getLogger(__name__)
@@ -28,12 +33,16 @@ _GOODBYE_SECONDS = 2
 class SessionReader:
     """Wait until it `has_started`, then `read`. Both raise whatever ends the session."""
 
-    def __init__(self, database: SourceDatabase, position: Position, stats: Stats) -> None:
+    def __init__(
+        self, database: SourceDatabase, position: Position, stats: Stats, setbacks: Setbacks
+    ) -> None:
         self.position = position
         """The consumer keeps this up to date, for the watch."""
         self.notes = position.notes
         """The watch keeps these up to date, for the consumer."""
-        self._database = database
+        interval, patience = database.config.source.check_interval, setbacks.patience
+        self.pulse = Pulse(database.modes.is_buffered, interval, patience * database.stall_seconds)
+        self._database, self._earliest_lsn = database, setbacks.earliest_lsn
         self._stats = stats
         self._settled, self._closed = Event(), Event()
         self._tail, self._pause, self._next_read = b"", _SHORTEST_PAUSE, 0.0
@@ -56,6 +65,7 @@ class SessionReader:
             time.sleep(min(rest, seconds))
         if rest > seconds or (data := self._session.read(seconds)) is None:
             return None
+        self.pulse.reads += 1
         self._tail = (self._tail + data[-TIMEOUT_BYTES:])[-TIMEOUT_BYTES:]
         if len(data) % TIMEOUT_BYTES or len(data) != data.count(TIMEOUT_PREFIX) * TIMEOUT_BYTES:
             self._pause = _SHORTEST_PAUSE
@@ -87,7 +97,8 @@ class SessionReader:
     def _capture(self, watch: Connection, api: CdcApi) -> None:
         database, position = self._database, self.position
         earlier = position.notes or CatalogNotes({})
-        self._versions = versions(watch)
+        captured = [t.id for t in database.catalog if t.full_name not in earlier.released]
+        self._versions = versions(watch, captured)
         database.check_columns(watch, database.shapes().keys() - earlier.released.keys())
         logs, noted = database.check(watch, position)
         tables = noted | database.adopt_tables(watch, api, noted.keys() | earlier.released.keys())
@@ -109,6 +120,9 @@ class SessionReader:
         if orphan and database.config.threading.cleanup_orphans:
             api.close_orphan(orphan)
         lsn, self.expected = _start(position, logs, set(tables))
+        if lsn < self._earliest_lsn:
+            lsn, self.expected = self._earliest_lsn, None
+        self.start_lsn = lsn
         with closing(Session(api, database.pace)) as session:
             notes = replace(
                 earlier, tables=tables, session=api.identify(session.number), shapes=shapes
@@ -127,14 +141,25 @@ class SessionReader:
     def _watch(self, connection: Connection, notes: CatalogNotes) -> None:
         try:
             while not self._closed.wait(self._database.config.source.check_interval):
-                if (now := versions(connection)) != self._versions:
-                    self._database.check_columns(connection, notes.tables.keys())
-                    self._versions = now
-                logs, noted = self._database.check(connection, replace(self.position, notes=notes))
-                self.notes = notes = replace(notes, tables=notes.tables | noted)
+                # Statistics and DDL lock the catalog. What they do is seen by a later check.
+                with suppress(LockedError):
+                    self.notes = notes = self._checked(connection, notes)
+                logs = LogicalLog.read(connection)
                 self._warn_of_wear(logs)
+                with suppress(LockedError):
+                    self.pulse.check(logs, self.position, lambda: Beacon(connection).flash())
         except Exception as error:
             self._alarm = error
+
+    def _checked(self, connection: Connection, notes: CatalogNotes) -> CatalogNotes:
+        database = self._database
+        if (
+            now := versions(connection, [id_ for id_, _ in notes.tables.values()])
+        ) != self._versions:
+            database.check_columns(connection, notes.tables.keys())
+            self._versions = now
+        _, noted = database.check(connection, replace(self.position, notes=notes))
+        return replace(notes, tables=notes.tables | noted)
 
     def _warn_of_wear(self, logs: LogicalLog) -> None:
         lsn = self.position.restart_lsn

@@ -44,5 +44,6 @@ def open_raw_source(
     source: Source = InformixSource(database, record_to, supervisor, salvage, is_loadable)
     if is_loadable:
         hides_key = Transforms(settings.tables).changes_key
-        source = LoadingSource(source, settings, LiveRows(database), hides_key=hides_key)
+        rows, stats = LiveRows(database), supervisor.stats
+        source = LoadingSource(source, settings, rows, hides_key=hides_key, stats=stats)
     return source if settings.dbexport is None else ExportSource(settings, source), database

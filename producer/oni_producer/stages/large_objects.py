@@ -24,15 +24,13 @@ from oni_shared.core.sqltext import identifier
 from oni_shared.errors import DataError
 from oni_shared.informix.coltypes import COMPOSITES, DOCUMENTS, SMART_OBJECTS
 from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
-from oni_shared.informix.errors import CodeSetError, TooLargeError
+from oni_shared.informix.errors import CodeSetError, LockedError, TooLargeError
 from oni_shared.record import Op
 from oni_shared.schema import Key, Table
 from oni_shared.types import LARGE_OBJECTS, Family
 
 log = logging.getLogger(__name__)
 
-# ISAM codes: record locked, table locked, deadlock, key locked, lock time-out.
-LOCKED = {107, 113, 143, 144, 154}
 _LVARCHAR_BYTES = 32739
 _LONGEST_CHARACTER = 4
 _Found = TypeVar("_Found")
@@ -125,7 +123,7 @@ class LargeObjects(CommittedReader):
     def _failure(self, error: Exception, where: str, column: str) -> Exception:
         if isinstance(error, ConnectionLostError):
             return OutputInterruptedError(f"{where}: {error}")
-        if isinstance(error, InformixError) and abs(error.isam) in LOCKED:
+        if isinstance(error, LockedError):
             return OutputInterruptedError(f"{where}: another session keeps the row locked")
         if isinstance(error, TooLargeError):
             cause = (

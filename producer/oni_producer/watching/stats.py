@@ -31,7 +31,11 @@ class Figures:
     log_wear: float | None = None
     """The share of the log's files filled since the position's. At 1 it is overwritten."""
     lag_bytes: int | None = None
+    is_stalled: bool = False
+    """Sessions have stopped showing commits, and none has got further since."""
     tables_to_load: int = 0
+    tables_waiting: int = 0
+    """Those of them that have no key, and changed while they were read."""
     recoveries: int = 0
     running: bool = False
     failing: frozenset[str] = frozenset()

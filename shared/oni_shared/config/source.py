@@ -87,7 +87,7 @@ class SourceConfig(LoginConfig):
     snapshot: Annotated[Literal["initial", "never", "only"], AnyCase] = "never"
     snapshot_chunk_rows: Annotated[int, Field(ge=1, le=100_000)] = 5000
     snapshot_rows_per_second: Annotated[int, Field(ge=0)] = 0
-    snapshot_lock_seconds: PositiveFloat = 60
+    snapshot_lock_seconds: PositiveFloat | None = None
     read_timeout: PositiveFloat = 30
     check_interval: PositiveFloat = 10
     tables: Annotated[tuple[Annotated[TableConfig, _NameAlone], ...], OneOrMany] = ()

@@ -13,9 +13,10 @@ from oni_shared.informix.errors import (
     CodeSetError,
     ConnectionLostError,
     InformixError,
+    LockedError,
     LoginRefusedError,
 )
-from oni_shared.informix.login import Login
+from oni_shared.informix.login import Login, Modes
 from oni_shared.informix.sqlhosts import Endpoint
 from oni_shared.locales import codec_for
 
@@ -25,19 +26,39 @@ _CONNECT_SECONDS = 10
 _SYSTEM_LOCALE = "en_US.819"
 # The server's own words for a broken connection, and for being in no state to serve.
 _LOST_CODES = {-908, -1803, -25580, -25582, -25588, -27001, -27002, -27010}
+# ISAM's: in use, record locked, table locked, deadlock, key locked, and a wait that timed out.
+_LOCKED = {106, 107, 113, 143, 144, 154}
+# Of HDR, with shared disks, and remote standalone.
+_SECONDARIES = {2, 3, 4}
+_DATABASE = (
+    "SELECT l.dbs_collate, d.is_logging, d.is_buff_log, d.is_ansi "
+    "FROM sysdbslocale l, sysdatabases d WHERE l.dbs_dbsname = ? AND d.name = l.dbs_dbsname"
+)
 _NO_ACCESS = {-329, -387}
 _WIRE_ERRORS = (driver.ProtocolError, struct.error, OSError)
 
 
 class Connection:
+    """With `autocommit`, no transaction outlasts its statement, even in an ANSI database."""
+
     def __init__(
-        self, raw: informix_db.Connection, server: str, locale: str, encoding: str
+        self,
+        raw: informix_db.Connection,
+        server: str,
+        locale: str,
+        encoding: str,
+        modes: Modes,
+        autocommit: bool,
     ) -> None:
         self._raw = raw
         self.server = server
         self.locale = locale
         self.encoding = encoding
+        self.modes = modes
+        self._ends_each_statement = autocommit and modes.is_ansi
         driver.set_encoding(raw, encoding)
+        if modes.is_ansi:
+            driver.expect_implicit_transactions(raw)
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         with self._cursor() as cursor:
@@ -48,8 +69,13 @@ class Connection:
         self, sql: str, values: Sequence[Any] = ()
     ) -> Generator[driver.StoredRow, None, None]:
         """Undecoded rows, in bounded memory."""
-        with self.translating():
+        with self._statement():
             yield from driver.query_stored(self._raw, self._on_wire(sql), values)
+
+    def query_lazily(self, sql: str) -> Generator[tuple[Any, ...], None, None]:
+        """In bounded memory. Run nothing else on this connection until it is closed."""
+        with self._statement():
+            yield from driver.query_lazily(self._raw, self._on_wire(sql))
 
     def execute(
         self, sql: str, values: Sequence[Any] = (), files: Mapping[str, bytes] | None = None
@@ -76,16 +102,14 @@ class Connection:
         One that passes `limit` bytes raises TooLargeError, and ends the connection.
         """
         sql = f"SELECT LOTOFILE({column}, 'oni', 'client') {tail}"
-        with self.translating():
+        with self._statement():
             return driver.query_files(self._raw, self._on_wire(sql), values, limit)
 
     def commit(self) -> None:
-        with self.translating():
-            self._raw.commit()
+        self._end(commit=True)
 
     def rollback(self) -> None:
-        with self.translating():
-            self._raw.rollback()
+        self._end(commit=False)
 
     def close(self) -> None:
         """May be called from another thread, to end a read that blocks."""
@@ -97,9 +121,29 @@ class Connection:
         # The driver sends a statement as Latin-1, whatever the locale.
         return sql.encode(self.encoding).decode("latin-1")
 
+    def _end(self, commit: bool) -> None:
+        with self.translating():
+            if self.modes.is_ansi:
+                driver.end_implicit_transaction(self._raw, commit)
+            else:
+                self._raw.commit() if commit else self._raw.rollback()
+
+    @contextmanager
+    def _statement(self) -> Iterator[None]:
+        try:
+            with self.translating():
+                yield
+        except (InformixError, GeneratorExit) as error:
+            if self._ends_each_statement and not isinstance(error, ConnectionLostError):
+                with suppress(InformixError):
+                    self.rollback()
+            raise
+        if self._ends_each_statement:
+            self.commit()
+
     @contextmanager
     def _cursor(self) -> Iterator[Any]:
-        with self.translating(), self._raw.cursor() as cursor:
+        with self._statement(), self._raw.cursor() as cursor:
             yield cursor
 
     @contextmanager
@@ -124,17 +168,25 @@ def _translated(error: Exception, server: str) -> InformixError:
     broken = (informix_db.OperationalError, informix_db.InterfaceError, *_WIRE_ERRORS)
     if code in _LOST_CODES or (not code and isinstance(error, broken)):
         return ConnectionLostError(f"No connection to Informix server {server}: {error}", code)
+    if abs(isam) in _LOCKED:
+        return LockedError(f"Another session holds a lock on {server}: {error}", code, isam)
     return InformixError(str(error), code, isam)
 
 
 def connect(
-    login: Login, database: str | None = None, *, read_timeout: float = 60, autocommit: bool = True
+    login: Login,
+    database: str | None = None,
+    *,
+    read_timeout: float = 60,
+    autocommit: bool = True,
+    in_own_locale: bool = False,
 ) -> Connection:
-    """Opens `database`, by default the login's. DB_LOCALE is always that of the login's."""
-    endpoint = _primary(login)
+    """Opens `database`, by default the login's. DB_LOCALE is that of the login's, or its own."""
     name = database or login.database
+    endpoint, locale, modes = _primary(login, name)
+    locale = locale if in_own_locale else login.locale
     try:
-        return _open(login, endpoint, name, login.locale, read_timeout, autocommit)
+        connection = _open(login, endpoint, name, locale, modes, read_timeout, autocommit)
     except InformixError as error:
         if error.code not in _NO_ACCESS or name != login.database:
             raise
@@ -143,19 +195,25 @@ def connect(
             f"As its owner, run: GRANT CONNECT TO {login.user}",
             error.code,
         ) from None
+    if modes.is_ansi:
+        # The default there keeps a lock on every row that is read.
+        connection.execute("SET ISOLATION TO COMMITTED READ")
+    return connection
 
 
-def _primary(login: Login) -> Endpoint:
-    """Also learns the database's locale."""
+def _primary(login: Login, database: str) -> tuple[Endpoint, str, Modes]:
+    """With a database's locale and modes. The login learns those of its own."""
     faults: list[InformixError] = []
     for endpoint in login.endpoints:
         try:
-            with closing(_open(login, endpoint, "sysmaster", _SYSTEM_LOCALE)) as system:
-                roles = system.query("SELECT type FROM sysdri")
-                if any("secondary" in str(role).lower() for (role,) in roles):
+            with closing(_open(login, endpoint, "sysmaster", _SYSTEM_LOCALE, Modes())) as system:
+                roles = system.query("SELECT ha_type FROM sysha_type")
+                if any(role in _SECONDARIES for (role,) in roles):
                     raise ConnectionLostError(f"{endpoint.server} is a secondary, not the primary")
-                login.locale = _locale(system, login)
-                return endpoint
+                login.locale, login.modes = _described(system, login, login.database)
+                if database == login.database:
+                    return endpoint, login.locale, login.modes
+                return endpoint, *_described(system, login, database)
         except (ConnectionLostError, LoginRefusedError) as error:
             faults.append(error)
     refusal = next((fault for fault in faults if isinstance(fault, LoginRefusedError)), None)
@@ -165,17 +223,15 @@ def _primary(login: Login) -> Endpoint:
     raise ConnectionLostError("; ".join(map(str, faults)))
 
 
-def _locale(system: Connection, login: Login) -> str:
-    rows = system.query(
-        "SELECT dbs_collate FROM sysdbslocale WHERE dbs_dbsname = ?", [login.database.lower()]
-    )
+def _described(system: Connection, login: Login, database: str) -> tuple[str, Modes]:
+    rows = system.query(_DATABASE, [database.lower()])
     if not rows:
+        remedy = f". Correct {login.section}.database." if database == login.database else ""
         raise InformixError(
-            f"Informix server {system.server} has no database {login.database!r}. "
-            f"Correct {login.section}.database.",
-            -329,
+            f"Informix server {system.server} has no database {database!r}{remedy}", -329
         )
-    return str(rows[0][0]).strip()
+    locale, *modes = rows[0]
+    return str(locale).strip(), Modes(*map(bool, modes))
 
 
 def _open(
@@ -183,6 +239,7 @@ def _open(
     endpoint: Endpoint,
     database: str,
     locale: str,
+    modes: Modes,
     read_timeout: float = _CONNECT_SECONDS,
     autocommit: bool = True,
 ) -> Connection:
@@ -210,7 +267,7 @@ def _open(
         ) from None
     except (informix_db.Error, *_WIRE_ERRORS) as error:
         raise _login_error(login, endpoint, error) from None
-    return Connection(raw, endpoint.server, locale, encoding)
+    return Connection(raw, endpoint.server, locale, encoding, modes, autocommit)
 
 
 def _login_error(login: Login, endpoint: Endpoint, error: Exception) -> InformixError:

@@ -1,7 +1,7 @@
 """Every use of informix-driver's private parts, which is why its version is pinned."""
 
 import struct
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ _LODATA, _END, _ERROR, _DONE = 97, 12, 13, 15
 _READ = 0
 _CHUNK_BYTES = 32000
 _DONE_BYTES = 14
+_NOT_IN_TRANSACTION = -255
 _REQUEST = struct.Struct("!hhHiHh")
 _SHORT_TEXT, _LONG_TEXT, _OPAQUE = (13, 16), 43, (40, 41)
 
@@ -26,6 +27,21 @@ cursors._rewrite_numeric_to_qmark = lambda sql: sql
 def set_encoding(connection: Connection, encoding: str) -> None:
     """The driver would read any code set that it does not know as Latin-1."""
     connection._encoding = encoding
+
+
+def expect_implicit_transactions(connection: Connection) -> None:
+    """In an ANSI database the driver's PREPARE begins one, and its BEGIN WORK would then fail."""
+    connection._supports_begin_work = False
+
+
+def end_implicit_transaction(connection: Connection, commit: bool) -> None:
+    """The driver ends only those that it has begun."""
+    connection._in_transaction = True
+    try:
+        connection.commit() if commit else connection.rollback()
+    except DatabaseError as error:
+        if getattr(error, "sqlcode", 0) != _NOT_IN_TRANSACTION:
+            raise
 
 
 def execute_each(cursor: Any, sql: str, rows: Sequence[Sequence[Any]]) -> int:
@@ -82,7 +98,7 @@ class LargeObjectReader:
             raise
 
     def _answer(self) -> bytes:
-        chunks = []
+        chunks, has_failed = [], False
         while (tag := self._number(2)) not in (_END, _ERROR):
             if tag == _DONE:
                 self._take(_DONE_BYTES)
@@ -90,9 +106,8 @@ class LargeObjectReader:
             if tag != _LODATA:
                 raise ProtocolError(f"message {tag} came in answer to a read")
             self._take(2)
-            if (remaining := self._number(4)) < 0:
-                raise ProtocolError("the server reported that a read failed")
-            if remaining == 0:
+            if (remaining := self._number(4)) <= 0:
+                has_failed |= remaining < 0
                 self._take(2)
             while remaining > 0:
                 if not 0 < (length := self._number(2) & 0xFFFF) <= remaining:
@@ -104,6 +119,8 @@ class LargeObjectReader:
         self._wire._recv_pos, self.is_asked = 0, False
         if tag == _ERROR:
             self._connection._raise_sq_err()
+        if has_failed:
+            raise DatabaseError("the server reported that a read failed")
         return b"".join(chunks)
 
     def _number(self, width: int) -> int:
@@ -172,6 +189,17 @@ def query_stored(
     A VARCHAR keeps its length byte. Only an LVARCHAR or a BOOLEAN is None for NULL.
     After an error, close the connection.
     """
+    return _fetched(connection, sql, values, is_decoded=False)
+
+
+def query_lazily(connection: Connection, sql: str) -> Generator[tuple[Any, ...], None, None]:
+    """As `query_stored`, but decoded by the driver. A TEXT or BYTE is read when its row is due."""
+    return _fetched(connection, sql, (), is_decoded=True)
+
+
+def _fetched(
+    connection: Connection, sql: str, values: Sequence[Any], is_decoded: bool
+) -> Generator[Any, None, None]:
     cursor: Any = cursors.Cursor(connection)
     with connection._wire_lock:
         connection._send_pdu(cursor._build_prepare_pdu(sql, len(values)), statement_boundary=True)
@@ -180,7 +208,8 @@ def query_stored(
         if values:
             connection._send_pdu(cursor._build_bind_only_pdu(tuple(values)))
             cursor._drain_to_eot()
-    cursor._row_decoder = _cutter(cursor._columns)
+    if not is_decoded:
+        cursor._row_decoder = _cutter(cursor._columns)
     request = cursor._build_curname_nfetch_pdu(cursors._generate_cursor_name())
     with suppress(GeneratorExit):
         while True:
@@ -190,10 +219,18 @@ def query_stored(
                 cursor._read_fetch_response()
             if not cursor._rows:
                 break
-            yield from cursor._rows
+            yield from _with_simple_objects(cursor) if is_decoded else cursor._rows
             request = cursor._build_nfetch_pdu()
     with connection._wire_lock:
         cursor._release_after_failure(close_cursor=True)
+
+
+def _with_simple_objects(cursor: Any) -> Iterator[tuple[Any, ...]]:
+    for row in cursor._rows:
+        cursor._rows = [row]
+        with cursor._conn._wire_lock:
+            cursor._dereference_blob_columns()
+        yield cursor._rows[0]
 
 
 def _cutter(columns: list[Any]) -> Callable[[bytes, int, str], StoredRow]:

@@ -11,8 +11,16 @@ class InformixError(OniError):
         self.isam = isam
 
 
-class ConnectionLostError(InformixError):
+class TransientError(InformixError):
+    """A later try may succeed."""
+
+
+class ConnectionLostError(TransientError):
     """The server cannot be reached, has dropped the connection, or has gone silent."""
+
+
+class LockedError(TransientError):
+    """Another session holds a lock on a row, a table or the catalog."""
 
 
 class LoginRefusedError(InformixError):

@@ -3,7 +3,7 @@
 import os
 import ssl
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from oni_shared.config.fields import TlsConfig
 from oni_shared.config.source import SourceConfig
@@ -13,6 +13,14 @@ from oni_shared.informix.sqlhosts import Endpoint, look_up
 from oni_shared.tls import tls_context
 
 _DEFAULT_PORT = 9088
+
+
+class Modes(NamedTuple):
+    """How a database logs."""
+
+    is_logged: bool = True
+    is_buffered: bool = False
+    is_ansi: bool = False
 
 
 @dataclass
@@ -29,7 +37,8 @@ class Login:
     encoding: str = ""
     """Overrides the locale's code set."""
     locale: str = ""
-    """The database's. The first connection finds it."""
+    modes: Modes = field(default_factory=Modes)
+    """These two are the database's. The first connection finds them."""
 
     @classmethod
     def of_source(cls, source: SourceConfig) -> Self:

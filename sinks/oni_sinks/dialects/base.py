@@ -90,6 +90,8 @@ class Dialect:
     """A unique key takes any number of rows that have a NULL in it."""
     holds_nul: ClassVar[bool] = True
     """Text may hold the character U+0000."""
+    null_object: ClassVar[object] = None
+    """What the driver is given for NULL in a large object's column."""
     holds_empty_text: ClassVar[bool] = True
     """False where an empty VARCHAR is NULL."""
 

@@ -4,7 +4,7 @@ from oni_shared.informix.coltypes import spell_type
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Kind, parse_type
 from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect
-from oni_sinks.dialects.informix_values import InformixStorage, adapter_for, storage_of
+from oni_sinks.dialects.informix_values import NULL_OBJECT, InformixStorage, adapter_for, storage_of
 from oni_sinks.dialects.storage import UNKNOWN, Converter, Storage
 
 _TABLE = "(SELECT tabid FROM informix.systables WHERE owner = ? AND tabname = ?)"
@@ -29,6 +29,8 @@ class Informix(Dialect):
             SELECT i.idxname, c.colname FROM informix.sysindexes i
             JOIN informix.syscolumns c ON c.tabid = i.tabid
             WHERE i.tabid = {_TABLE} AND i.idxtype = 'U' AND c.colno IN ({_INDEX_PARTS})
+              AND NOT EXISTS (SELECT 1 FROM informix.sysindices f WHERE f.tabid = i.tabid
+                AND f.idxname = i.idxname AND f.indexkeys::LVARCHAR LIKE '%(%')
               AND NOT EXISTS (SELECT 1 FROM informix.sysobjstate s WHERE s.tabid = i.tabid
                 AND s.objtype = 'I' AND s.name = i.idxname AND s.state = 'D')""",
         foreign_keys=f"""
@@ -66,6 +68,7 @@ class Informix(Dialect):
 
     # A NUL ends a CHAR value.
     holds_nul = False
+    null_object = NULL_OBJECT
     # On 2 KB pages, in the release that allows least.
     longest_key = 380
     # The default is a lock on the whole page, which would make sinks wait for each other.

@@ -21,6 +21,10 @@ class SmartObject(NamedTuple):
     content: bytes
 
 
+NULL_OBJECT = object()
+"""A server may refuse a bound NULL for a large object, so this one is written out."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class InformixStorage(Storage):
     column: ColumnType

@@ -2,28 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import islice
+from itertools import groupby
+from operator import add
 
 from oni_shared.config import Config
 from oni_shared.core.cells import Values
 from oni_shared.errors import ConfigError
 from oni_shared.informix.connection import Connection, Login, connect
-from oni_shared.informix.errors import CodeSetError, ConnectionLostError, InformixError
+from oni_shared.informix.errors import CodeSetError, ConnectionLostError, InformixError, LockedError
 from oni_shared.locales import codec_for
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.informix import Informix
-from oni_sinks.dialects.informix_values import SmartObject
+from oni_sinks.dialects.informix_values import NULL_OBJECT, SmartObject
 from oni_sinks.drivers.base import Fault, Target, TargetError
 
 # Long enough to empty a large table. TCP keep-alive finds a dead server sooner.
 _READ_SECONDS = 3600
 _LONGEST_OBJECT = 2**31
-_MODES = "SELECT is_logging, is_ansi FROM sysmaster:sysdatabases WHERE name = DBINFO('dbname')"
 _LOCALE = "SELECT site FROM informix.systables WHERE tabname = ' GL_CTYPE'"
 
 _ISAM_FAULTS = {
-    # A locked row or table, a deadlock, and a wait that timed out.
-    **dict.fromkeys((-106, -107, -113, -143, -144, -154), Fault.TRANSIENT),
     -100: Fault.DATA,
     # A full dbspace.
     -131: Fault.OFFLINE,
@@ -74,14 +72,7 @@ class InformixTarget(Target):
         connection = connect(self._login, read_timeout=_READ_SECONDS, autocommit=False)
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
-            try:
-                ((is_logged, is_ansi),) = connection.query(_MODES)
-            except InformixError as error:
-                # The driver's BEGIN WORK is the first to find out.
-                if error.code != -256:
-                    raise
-                is_logged = is_ansi = False
-            if not is_logged:
+            if not connection.modes.is_logged:
                 raise TargetError(
                     Fault.CONFIGURATION,
                     f"the database {self._login.database} has no logging, and so no transactions. "
@@ -91,7 +82,7 @@ class InformixTarget(Target):
                 connection.execute(statement)
             connection.commit()
             on_failure.pop_all()
-        self.dialect.encoding, self.dialect.is_ansi = connection.encoding, bool(is_ansi)
+        self.dialect.encoding, self.dialect.is_ansi = connection.encoding, connection.modes.is_ansi
         return connection
 
     def charset_fault(self) -> str | None:
@@ -105,6 +96,8 @@ class InformixTarget(Target):
         assert isinstance(error, InformixError)
         if isinstance(error, ConnectionLostError):
             return TargetError(Fault.OFFLINE, str(error))
+        if isinstance(error, LockedError):
+            return TargetError(Fault.TRANSIENT, str(error))
         if isinstance(error, CodeSetError):
             return TargetError(Fault.DATA, str(error))
         fault = _ISAM_FAULTS.get(-abs(error.isam)) or _FAULTS.get(error.code, Fault.CONFIGURATION)
@@ -121,6 +114,8 @@ class InformixTarget(Target):
             if isinstance(value, SmartObject):
                 files[f"oni{number}"] = value.content
                 sql += f"{value.function}('oni{number}', 'client'){rest}"
+            elif value is NULL_OBJECT:
+                sql += f"NULL{rest}"
             else:
                 bound.append(value)
                 sql += f"?{rest}"
@@ -132,31 +127,34 @@ class InformixTarget(Target):
             return list(self._connection.query(self._with_marks(statement), values))
 
     def scan(self, table: TableName, selected: str, batch: int) -> Iterator[Values]:
-        """The driver decodes only whole results, so a second connection lists the rows to ask for.
-
-        Other statements may come between the rows.
-        """
-        source = f"FROM {self.dialect.qualify(table)}"
+        """On a second connection, so that other statements may come between the rows."""
+        query = f"SELECT {selected} FROM {self.dialect.qualify(table)}"
         with (
             self.aside() as other,
             self._driver(),
-            closing(other._connection.query_stored(f"SELECT ROWID {source}")) as listed,
+            closing(other._connection.query_lazily(query)) as rows,
         ):
-            ids = (str(int.from_bytes(raw or b"", "big", signed=True)) for (raw,) in listed)
-            while some := ", ".join(islice(ids, batch)):
-                yield from self.query(f"SELECT {selected} {source} WHERE ROWID IN ({some})")
+            yield from rows
 
-    def smart_object(self, table: TableName, column: str, rowid: int) -> bytes | None:
+    def smart_object(
+        self, table: TableName, column: str, where: str, values: Values
+    ) -> bytes | None:
         """The content of a BLOB or CLOB. None if the row has gone."""
-        tail = f"FROM {self.dialect.qualify(table)} WHERE ROWID = ?"
+        tail = self._with_marks(f"FROM {self.dialect.qualify(table)} WHERE {where}")
         with self._driver():
             found = self._connection.query_smart_objects(
-                self.dialect.quote(column), tail, [rowid], _LONGEST_OBJECT
+                self.dialect.quote(column), tail, values, _LONGEST_OBJECT
             )
         return next(iter(found), None)
 
     def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
         if any(isinstance(value, SmartObject) for row in rows for value in row):
             return sum(self.execute(statement, row) for row in rows)
-        with self._driver():
-            return self._connection.execute_many(self._with_marks(statement), rows)
+        (first, *rests), matched = statement.split(PARAM), 0
+        for nulls, alike in groupby(rows, lambda row: [value is NULL_OBJECT for value in row]):
+            marks = ("NULL" if is_null else "?" for is_null in nulls)
+            sql = first + "".join(map(add, marks, rests))
+            bound = [[value for value in row if value is not NULL_OBJECT] for row in alike]
+            with self._driver():
+                matched += self._connection.execute_many(sql, bound)
+        return matched

@@ -66,8 +66,9 @@ class Replica(TableRules):
 
     def _converted(self, name: str, rows: list[AnyRow]) -> list[Any]:
         values, convert = map(itemgetter(name), rows), self._converters[name]
+        null = self._dialect.null_object if self.columns[name].storage.is_large else None
         try:
-            return [convert(v) if convert and v is not None else v for v in values]
+            return [null if v is None else convert(v) if convert else v for v in values]
         except MisfitError as misfit:
             raise TargetError(Fault.DATA, self._misfit(name, misfit)) from None
         except (ValueError, ArithmeticError):

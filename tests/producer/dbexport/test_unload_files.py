@@ -192,12 +192,15 @@ def test_a_missing_column_is_not_taken_for_a_null(tmp_path):
 
 
 def test_large_objects_need_no_key(tmp_path):
-    rows = [("a\n|", "00ff", "2,3,/old/blob1", "C:\\old\\clob1"), (None, None, "0,0,0", None)]
+    rows = [
+        ("a\n|", "00ff", "2,3,/old/blob1", "C:\\old\\clob1"),
+        (None, None, "0,0,0", "2,0,clob1"),
+    ]
     folder = write_export(tmp_path, t=("t text, y byte, b blob, c clob", rows))
     (folder / "blob1").write_bytes(b"..\0\1\2..")
     (folder / "clob1").write_text("né")
     encoded = [b64encode(raw).decode() for raw in (b"\0\xff", b"\0\1\2")]
-    assert scanned(folder) == [("a\n|", *encoded, "né"), (None, None, "", None)]
+    assert scanned(folder) == [("a\n|", *encoded, "né"), (None, None, None, "")]
     (folder / "blob1").write_bytes(b"..\0")
     assert "ends before the value" in refusal(folder)
 

@@ -11,7 +11,7 @@ from oni_producer.model.position import Position
 from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.stages.large_objects import LargeObjects
 from oni_shared.errors import DataError
-from oni_shared.informix.errors import ConnectionLostError, InformixError
+from oni_shared.informix.errors import ConnectionLostError, LockedError
 from oni_shared.record import Op
 from tests.support.large_objects import store
 
@@ -135,9 +135,9 @@ def test_text_in_another_code_set_stops_with_the_setting_to_change(informix):
             new_rows(informix, {"id": id_})
 
 
-@pytest.mark.parametrize("error", [ConnectionLostError("no route"), InformixError("", -244, -154)])
+@pytest.mark.parametrize("error", [ConnectionLostError("no route"), LockedError("", -244, -154)])
 def test_only_a_large_object_needs_the_server_and_a_loss_or_a_lock_is_retried(informix, error):
-    def unreachable():
+    def unreachable(_lock_seconds):
         raise error
 
     informix.execute("CREATE TABLE t (id INT PRIMARY KEY, photo BLOB)")

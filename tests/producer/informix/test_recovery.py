@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from oni_producer.informix.api import CdcError
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.informix.session import CdcError, Pace, Session
+from oni_producer.informix.session import Pace, Session
 from oni_shared.errors import OniError
 from tests.support import cdc_records
 from tests.support.following import insert, with_table

@@ -8,7 +8,7 @@ from oni_producer.sources.capture import CaptureSource
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import ConfigError, OniError
 from tests.support.following import insert, with_table
-from tests.support.informix import ScratchDatabase
+from tests.support.informix import UNLOGGED, ScratchDatabase
 from tests.support.records import events_in
 
 
@@ -121,7 +121,7 @@ def test_a_source_that_serves_no_loads_warns_once_of_a_request(shop, follow, tmp
 
 
 def test_an_unlogged_database_is_refused_with_the_fix(informix_url, unique_name):
-    database = ScratchDatabase(informix_url, unique_name, logged=False)
+    database = ScratchDatabase(informix_url, unique_name, mode=UNLOGGED)
     with pytest.raises(OniError, match=f"not logged.*ontape.*{unique_name}"):
         SourceDatabase(database.config())
     database.drop()

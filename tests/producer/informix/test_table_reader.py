@@ -12,7 +12,7 @@ from oni_producer.load.table_reader import TableReader
 from oni_producer.model.events import Transaction
 from oni_producer.sources.live import InformixSource
 from oni_shared.errors import DataError
-from oni_shared.informix.connection import Connection, InformixError
+from oni_shared.informix.connection import InformixError
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
 from oni_tools.verify.sources import ServerRows
@@ -157,18 +157,12 @@ def test_a_scan_fetches_as_it_goes_and_survives_other_calls(private_informix, st
         assert sum(1 for _ in reader.scan(table)) == 3600
 
 
-def test_a_locked_row_is_for_later_and_text_in_another_code_set_is_named(
-    informix, reading, monkeypatch
-):
+def test_a_locked_row_is_for_later_and_text_in_another_code_set_is_named(informix, reading):
     create(informix, "t", ["varchar(5,0)"], [["é"]], "c0")()
     reader, table = reading(encoding="utf-8")
     with pytest.raises(DataError, match=r"informix\.t, column c0.*source\.encoding"):
         reader.chunk(table, "", 5)
 
-    def locked(*_):
-        raise InformixError("Could not do a physical-order read", -244, -154)
-
-    # The stand-in's readers never meet a lock.
-    monkeypatch.setattr(Connection, "query_stored", locked)
+    informix.connect(autocommit=False).execute("DELETE FROM t")
     with pytest.raises(NotNowError, match="locked"):
         reader.chunk(table, "", 5)

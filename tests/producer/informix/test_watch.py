@@ -80,7 +80,8 @@ class IntervalCatalog:
         if "sysfragments" in sql:
             return [(100, number, "N", name) for name, number in self.fragments.items()]
         if "sysptnhdr" in sql:
-            return [(number, 0x04000000, age) for age, number in enumerate(self.fragments.values())]
+            numbers = enumerate(self.fragments.values())
+            return [(number, 0x04000000, age, 0, 0, 0, 0) for age, number in numbers]
         return [(100, "informix", "t", 0, 0)]
 
 

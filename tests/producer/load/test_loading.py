@@ -1,4 +1,4 @@
-"""The source is the stand-in, whose readers never wait for a lock."""
+"""The source is the stand-in."""
 
 import random
 import time
@@ -8,55 +8,16 @@ from unittest.mock import Mock
 
 import pytest
 
-from oni_producer.informix.database import SourceDatabase
-from oni_producer.load import live_rows
 from oni_producer.load import source as load_source
 from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.fanout import FanOut
 from oni_shared.errors import OniError
-from oni_shared.informix.errors import InformixError
 from tests.standin import Standin
 from tests.support.fixtures import on, on_every_target
 from tests.support.informix import ScratchDatabase
 from tests.support.loading import SHOP, Loader, contents, open_shop, request, write_something
-
-
-@pytest.fixture(autouse=True)
-def _quick_retries(monkeypatch):
-    monkeypatch.setattr(load_source, "_RETRY_SECONDS", 0.05)
-    monkeypatch.setattr(load_source, "_LOOK_SECONDS", 0.02)
-
-
-@pytest.fixture
-def shop(private_informix):
-    return open_shop(private_informix)
-
-
-@pytest.fixture
-def load(shop, tmp_path):
-    loaders = []
-
-    def start(**settings):
-        loaders.append(Loader(shop, control_dir=tmp_path, **settings))
-        return loaders[-1]
-
-    yield start
-    for loader in loaders:
-        loader.close()
-
-
-@pytest.fixture
-def apply(direct):
-    """Applies transactions, and gives the target's rows."""
-
-    def run(transactions, names=SHOP, **options):
-        direct.transactions = lambda: transactions
-        direct.apply(**options)
-        return contents(direct.target, names)
-
-    return run
 
 
 def under_writes(loader, rng, condition, kills=0.0):
@@ -85,12 +46,13 @@ def story(tmp_path_factory):
     with Standin() as server:
         shop = open_shop(ScratchDatabase(server.url, "shop"))
         early = shop.connect(autocommit=False)
-        early.execute("INSERT INTO parent VALUES (-1, -1, 0)")
-        early.execute("INSERT INTO child VALUES (-1, -1)")
+        early.execute("INSERT INTO parent VALUES (99, 99, 0)")
+        early.execute("INSERT INTO child VALUES (99, 99)")
         server.switch_log()
         with closing(Loader(shop, control_dir=folder)) as loader:
-            under_writes(loader, rng, is_copied(loader), kills=0.05)
+            under_writes(loader, rng, lambda: len(loader.records("read")) > 12, kills=0.05)
             early.commit()
+            under_writes(loader, rng, is_copied(loader), kills=0.05)
             loader.finish()
             files = request(folder, "keyless"), request(folder, "parent")
             under_writes(loader, rng, lambda: not any(f.exists() for f in files), kills=0.03)
@@ -193,7 +155,8 @@ def test_a_request_is_served_once_even_in_the_midst_of_a_load(load, tmp_path):
 
 def test_a_file_that_names_no_table_is_ignored_and_stays(load, tmp_path, caplog):
     file = request(tmp_path, "parnet")
-    assert load(snapshot="never").finish().begun() == []
+    loader = load(snapshot="never").until(lambda: "is ignored" in caplog.text)
+    assert loader.finish().begun() == []
     assert (file.exists(), caplog.text.count("snapshot_parnet is ignored")) == (True, 1)
 
 
@@ -301,45 +264,6 @@ def test_archives_that_are_behind_let_no_load_into_a_partly_published_transactio
     both.write([replace(chunk, is_logged=True, commit_lsn=9)])
     both.write([chunk])
     assert [call.args[0][0].is_logged for call in kafka.write.call_args_list] == [True, False]
-
-
-def test_a_keyless_table_waits_for_its_writer_while_the_rest_load(shop, load, caplog):
-    writer = shop.connect(autocommit=False)
-    writer.execute("INSERT INTO keyless VALUES (1, 'open')")
-    loader = load()
-    loader.until(lambda: loader.records("load_end", "parent"))
-    assert loader.begun() == ["child", "parent"]
-    assert "locked in share mode" in caplog.text
-    writer.commit()
-    loader.until(lambda: loader.records("read", "keyless"))
-    # The lock has gone before the first row is handed on.
-    shop.execute("INSERT INTO keyless VALUES (1, 'after')")
-    assert len(loader.finish().records("read", "keyless")) == 31
-
-
-def test_a_lock_that_lasts_too_long_is_released(shop, load, monkeypatch):
-    select = live_rows.select_images
-
-    def slowly(*arguments):
-        with pytest.raises(InformixError):
-            shop.execute("INSERT INTO keyless VALUES (1, 'no')")
-        waiting = shop.connect()
-        waiting.execute("SET LOCK MODE TO WAIT 20")
-        waiting.execute("INSERT INTO keyless VALUES (1, 'yes')")
-        return select(*arguments)
-
-    monkeypatch.setattr(live_rows, "select_images", slowly)
-    loader = load(tables=["keyless"], snapshot_lock_seconds=0.5)
-    with pytest.raises(OniError, match=r"informix\.keyless.*snapshot_lock_seconds"):
-        loader.run_out()
-    assert loader.transactions == []
-
-
-def test_a_cut_is_never_guessed(load, monkeypatch, caplog):
-    loader = load(tables=["keyless"])
-    monkeypatch.setattr(SourceDatabase, "probe", lambda *_: 0)
-    loader.until(lambda: "did not tell where its log ends" in caplog.text)
-    assert loader.transactions == []
 
 
 def test_nothing_comes_before_the_rest_of_a_partly_published_transaction(shop, load):

@@ -10,16 +10,15 @@ import click
 from confluent_kafka import KafkaException
 
 from oni_producer import preflight
-from oni_producer.informix.database import SourceDatabase
+from oni_producer.informix.cautions import cautions
 from oni_producer.outputs.archives.settings import archive_folders, uses_kafka
 from oni_producer.outputs.kafka.topics import missing_topics
 from oni_producer.pipeline import open_source
 from oni_producer.sources.dbexport.tables import has_server
-from oni_producer.stages.transforms import Transforms
 from oni_shared.config import Config, load_config
 from oni_shared.config.source import SourceConfig
 from oni_shared.config.target import SqliteConfig
-from oni_shared.errors import ConfigError, OniError
+from oni_shared.errors import ConfigError, Faults, OniError
 from oni_shared.kafka.clients import error_of, reaching
 from oni_shared.log import masked
 from oni_shared.targets import TARGET_NAMES
@@ -52,7 +51,8 @@ class Findings:
             yield
         except OniError as error:
             advice = "Check the source section, and that the server is running."
-            lacks_fix = part == "source" and not str(error).endswith(".")
+            has_fix = str(error).endswith(".") or "as informix: " in str(error)
+            lacks_fix = part == "source" and not has_fix
             self.fail(part, f"{error}. {advice}" if lacks_fix else str(error))
         except KafkaException as error:
             reason = error_of(error).str().rstrip(".")
@@ -82,10 +82,19 @@ def is_live(config: Config) -> bool:
     return config.source.replay is None and has_server(config.source)
 
 
-def check_source(config: Config) -> str:
+def check_source(config: Config, findings: Findings) -> str | None:
+    """None after failures, which it has noted."""
     if is_live(config):
-        database = SourceDatabase(config)
-        Transforms(config.source.tables).check(list(database.tables))
+        faults = Faults()
+        with faults.noting():
+            database = preflight.examined(config, faults)
+            for caution in cautions(database):
+                findings.note("warn", "source", caution)
+        for fault in faults.found:
+            with findings.checking("source"):
+                raise fault
+        if faults.found:
+            return None
         return f"{len(database.tables)} table(s) of {database.name} can be captured."
     with closing(open_source(config)):
         return f"{config.source.replay or config.source.dbexport} can be read."

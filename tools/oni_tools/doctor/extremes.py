@@ -1,12 +1,14 @@
 """What the round trip writes: each type's extremes, as row images spell them."""
 
+from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from oni_shared.core.image import Row
 from oni_shared.schema import Column, Table
-from oni_shared.types import SERIALS, ColumnType, parse_type
+from oni_shared.types import LARGE_OBJECTS, SERIALS, ColumnType, Family, parse_type
 from oni_tools.demo.capture import Change
 
 _BIGGEST = "9223372036854775807"
@@ -38,6 +40,10 @@ EXTREMES: dict[str, tuple[Any, ...]] = {
     "nvarchar(255,0)": ("x" * 255, "ÿäß", "日本語"),
     "lvarchar(32000)": ("y" * 32000, "é" * 16000),
 }
+_LONG_TEXTS = ("a\r\n'b' \\ ", "ÿäß", "日本語", "z" * 70_000)
+_BYTES = tuple(b64encode(raw).decode() for raw in (b"\0", bytes(range(256)) * 300))
+OBJECTS = {"text": _LONG_TEXTS, "byte": _BYTES, "clob": _LONG_TEXTS, "blob": _BYTES}
+"""They are read from a server by key, so they need both."""
 ROWS_PER_VALUE = 10
 """A row's number, divided by this, is its value's place in its trial."""
 
@@ -78,21 +84,22 @@ class Trial:
 def trials(prefix: str, encoding: str) -> list[Trial]:
     """Leaves out text that a source in this encoding cannot hold."""
     made = []
-    for number, (spelling, values) in enumerate(EXTREMES.items()):
+    for number, (spelling, values) in enumerate((EXTREMES | OBJECTS).items()):
         type_ = parse_type(spelling)
         is_serial = type_.kind in SERIALS
         columns = Column("n", parse_type("integer"), False), Column("v", type_, not is_serial)
-        tables = (
+        tables: tuple[Table, ...] = (
             Table("informix", f"{prefix}_{number}k", columns, ("n",)),
             Table("informix", f"{prefix}_{number}n", columns),
         )
-        held = [value for value in values if not type_.length or _fits(value, type_, encoding)]
+        tables = tables[:1] if type_.kind in LARGE_OBJECTS else tables
+        held = [v for v in values if type_.family is not Family.TEXT or _fits(v, type_, encoding)]
         made.append(Trial(type_, (*held, *([] if is_serial else [None])), tables))
     return made
 
 
 def _fits(text: str, type_: ColumnType, encoding: str) -> bool:
     try:
-        return len(text.encode(encoding)) <= type_.length
+        return len(text.encode(encoding)) <= (type_.length or inf)
     except UnicodeError:
         return False

@@ -1,7 +1,7 @@
 """The report to send us. It holds versions and our own test values, and no name of the user's."""
 
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 
@@ -10,6 +10,7 @@ from confluent_kafka import libversion
 from oni_shared import __version__
 from oni_shared.types import ColumnType
 from oni_sinks.drivers.base import Target, TargetError
+from oni_tools.doctor.assumptions import Outcome
 
 _DRIVERS = {
     "postgres": "psycopg",
@@ -28,7 +29,7 @@ _VERSION_QUERIES = {
     "oracle": "SELECT version FROM product_component_version",
     "mssql": "SELECT CAST(SERVERPROPERTY('ProductVersion') AS VARCHAR(40))",
     "ingres": "SELECT DBMSINFO('_version')",
-    "informix": "SELECT DBINFO('version', 'full') FROM systables WHERE tabid = 1",
+    "informix": "SELECT DBINFO('version', 'full') FROM informix.systables WHERE tabid = 1",
     "sqlite": "SELECT sqlite_version()",
 }
 
@@ -59,11 +60,16 @@ def server_version(target: Target) -> str:
     return f"{target.dialect.name} {str(rows[0][0]).strip() if rows else 'version unknown'}"
 
 
-def heading(source_version: str, apply: str) -> Iterator[str]:
+def heading(source_version: str, apply: str, untried: Sequence[ColumnType]) -> Iterator[str]:
     yield f"oni {__version__}, Python {platform.python_version()}, {platform.system()}"
     yield f"Kafka client: {_installed('confluent-kafka')}, librdkafka {libversion()[0]}"
     yield f"Source: {source_version}; {_installed('informix-driver')}"
-    yield f"sink.apply: {apply}. Not tried: TEXT, BYTE, BLOB and CLOB."
+    yield f"sink.apply: {apply}. Types not tried: {', '.join(map(str, untried)) or 'none'}."
+
+
+def assumptions(outcomes: Sequence[Outcome]) -> list[str]:
+    lines = [f"  {outcome.claim:<56}{outcome.verdict}" for outcome in outcomes]
+    return ["\nAssumptions about the server", *lines] if lines else []
 
 
 def section(name: str, version: str, results: Mapping[ColumnType, Result] | None) -> Iterator[str]:

@@ -10,15 +10,21 @@ from oni_shared.config import load_config
 from oni_shared.core import CORE_STATE, IS_COMPILED
 from oni_shared.errors import ConfigError
 from oni_shared.targets import TARGET_NAMES
-from oni_tools.doctor import checks
+from oni_tools.doctor import checks, recording
 from oni_tools.doctor.checks import Findings, load_parts
 from oni_tools.doctor.round_trip import round_trip
 
 
-def run_doctor(path: Path, with_round_trip: bool, verbose: bool = False) -> bool:
+def run_doctor(
+    path: Path, with_round_trip: bool, record_to: Path | None, verbose: bool = False
+) -> bool:
     """Whether everything passed."""
+    # The doctor tells of the source's cautions itself.
+    logging.getLogger("oni_producer.preflight").setLevel(logging.INFO if verbose else logging.ERROR)
     if not verbose:
         logging.getLogger("oni_producer").setLevel(logging.WARNING)
+    if record_to is not None:
+        recording.prepare(record_to)
     findings = Findings()
     remedy = " It runs far slower so. Install a C compiler and Python's headers, then oni again."
     findings.note(
@@ -40,7 +46,9 @@ def run_doctor(path: Path, with_round_trip: bool, verbose: bool = False) -> bool
             if "kafka" not in passed or not targets:
                 raise ConfigError("It needs Kafka and one target that pass. Put those right first.")
             with checks.sparing_sqlite(load_parts(path, *passed, *targets)) as config:
-                round_trip(config, targets, findings)
+                if record_to is not None and not checks.is_live(config):
+                    raise ConfigError("--record needs a source server that passes its check.")
+                round_trip(config, targets, findings, record_to)
     failed = ", ".join(dict.fromkeys(findings.failed))
     click.echo(f"\nFailed: {failed}." if failed else "\nAll checks passed.")
     return not failed
@@ -58,7 +66,8 @@ def _check(findings: Findings, path: Path, part: str) -> bool:
             if not config.source.model_fields_set:
                 findings.note("skip", part, "The file has no source section.")
                 return False
-            text = checks.check_source(config)
+            if not (text := checks.check_source(config, findings)):
+                return False
         elif part == "kafka":
             if config.target.kafka is None and not uses_kafka(config):
                 findings.note("skip", part, "The file has no target.kafka section.")

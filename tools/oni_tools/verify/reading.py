@@ -6,7 +6,7 @@ from typing import Any
 from oni_shared.core.cells import Values
 from oni_shared.core.image import Row
 from oni_shared.types import LARGE_OBJECTS, MOMENTS, Family, Kind, Unit
-from oni_sinks.dialects.base import Dialect
+from oni_sinks.dialects.base import PARAM, Dialect
 from oni_sinks.dialects.informix_values import InformixStorage
 from oni_sinks.dialects.layout import TargetColumn
 from oni_sinks.drivers.base import Target
@@ -47,10 +47,10 @@ _EXACT_READS: dict[str, _Reads] = {
 }
 
 
-def selected(dialect: Dialect, column: TargetColumn, counts_months: bool) -> str:
+def selected(dialect: Dialect, column: TargetColumn, counts_months: bool, has_key: bool) -> str:
     name, family = dialect.quote(column.name), column.storage.family
     if _is_smart_object(column):
-        return f"CASE WHEN {name} IS NOT NULL THEN ROWID END"
+        return f"CASE WHEN {name} IS NOT NULL THEN {'1' if has_key else 'ROWID'} END"
     if dialect.name == "oracle" and family is Family.INTERVAL:
         amount = _ORACLE_DIGITS.format((_MONTHS if counts_months else _MICROSECONDS).format(name))
         both = f"{amount} || ' 0'" if counts_months else f"'0 ' || {amount}"
@@ -71,7 +71,10 @@ class TargetRows:
         self._replica = replica
         dialect, types = target.dialect, replica.source.types
         pairs = [(types[name], column) for name, column in replica.columns.items()]
-        self._selected = ", ".join(selected(dialect, c, t.first <= Unit.MONTH) for t, c in pairs)
+        self._key = {list(replica.columns).index(n): replica.columns[n].name for n in replica.key}
+        self._selected = ", ".join(
+            selected(dialect, c, t.first <= Unit.MONTH, bool(self._key)) for t, c in pairs
+        )
         self._select = f"SELECT {self._selected} FROM {dialect.qualify(replica.name)}"
         self._spellers = [target_speller(dialect, type_, c.storage) for type_, c in pairs]
         self._smart = {n: c.name for n, (_, c) in enumerate(pairs) if _is_smart_object(c)}
@@ -104,9 +107,12 @@ class TargetRows:
     def _with_contents(self, row: Values) -> Values:
         """Informix sends a BLOB or CLOB only in a query of its own."""
         assert isinstance(self._target, InformixTarget)
-        return [
-            self._target.smart_object(self._replica.name, self._smart[n], value)
-            if n in self._smart and value is not None
-            else value
-            for n, value in enumerate(row)
-        ]
+        given = {name: row[n] for n, name in self._key.items() if row[n] is not None}
+        nulls = [name for name in self._key.values() if name not in given]
+        by_key = self._target.dialect.matching(list(given), nulls), list(given.values())
+        whole = list(row)
+        for n, column in self._smart.items():
+            if row[n] is not None:
+                where, values = by_key if self._key else (f"ROWID = {PARAM}", [row[n]])
+                whole[n] = self._target.smart_object(self._replica.name, column, where, values)
+        return whole

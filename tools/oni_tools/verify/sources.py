@@ -46,7 +46,7 @@ class ServerRows(LiveRows):
 
     def scan(self, table: Table) -> Iterator[AnyRow]:
         if not table.key:
-            with self.translating(table), closing(self.connect()) as connection:
+            with self.translating(table), closing(self.database.connect()) as connection:
                 yield from select_images(connection, table)
             return
         # A lock then costs one chunk, and not the whole table.

@@ -14,6 +14,7 @@ from oni_shared.core.image import Image
 from oni_shared.core.rows import FieldDecoder
 from oni_shared.core.text_values import Converted, TextReader
 from oni_shared.errors import DataError
+from oni_shared.informix.coltypes import SMART_OBJECTS
 from oni_shared.schema import Column, Table
 from oni_shared.sql.ddl_model import TableDefinition
 from oni_shared.text_files import blocks_of
@@ -108,6 +109,8 @@ class UnloadFile:
         chosen = [places[column.name] for column in table.columns]
         is_whole = chosen == list(range(len(chosen)))
         required = [(places[c.name], c.name) for c in table.columns if not c.nullable]
+        columns = enumerate(self.definition.columns)
+        optional_objects = [at for at, c in columns if c.nullable and c.type_text in SMART_OBJECTS]
         decoder = _Decoder(table, {c.name: self._reader(c) for c in table.columns}, records)
         count, wanted = start.rows, self._width + is_closed
         for fields in records.read(start.offset, start.lines):
@@ -121,6 +124,9 @@ class UnloadFile:
             if not is_closed and records.has_return and not has_return:
                 raise records.error("it ends in CRLF, unlike the first. Use one kind of line end")
             count += 1
+            for place in optional_objects:
+                # This points into no file, unlike the field of a value that is empty.
+                fields[place] = None if fields[place] == b"0,0,0" else fields[place]
             for place, name in required:
                 if fields[place] is None:
                     raise records.error("it is empty, but NOT NULL. Correct the row", name)

@@ -6,9 +6,9 @@ from oni_producer.model.events import Batch, Change, Transaction
 from oni_producer.model.roles import Step
 from oni_producer.model.selection import find_column, table_matches
 from oni_producer.stages.transforms.table import TableTransform
-from oni_shared.config.source import TableConfig
+from oni_shared.config.source import TableConfig, TransformConfig
 from oni_shared.core.image import as_row, image_of
-from oni_shared.errors import ConfigError
+from oni_shared.errors import ConfigError, Faults, gathering
 from oni_shared.schema import Table
 
 
@@ -39,18 +39,18 @@ class Transforms:
     def changes_key(self, table: Table) -> bool:
         return not self.of(table).rules.keys().isdisjoint(table.key)
 
-    def check(self, tables: Sequence[Table]) -> None:
-        """Given all the captured tables, refuse a transform that applies to none."""
-        for entry in self._entries:
-            matched = [
-                self.of(table).source for table in tables if table_matches(entry.name, table)
-            ]
-            for rule in entry.transform:
-                if not any(find_column(table.types, rule.column) for table in matched):
-                    raise ConfigError(
-                        f"source.tables: no captured table matches {entry.name!r} and has a "
-                        f"column {rule.column!r} to {rule.op}. Correct the name, or remove it."
-                    )
+    def check(self, tables: Sequence[Table], faults: Faults | None = None) -> None:
+        """Given all the captured tables, refuse a transform that is unfit or applies to none."""
+        with gathering(faults) as found:
+            for entry in self._entries:
+                matched = [table for table in tables if table_matches(entry.name, table)]
+                fit = []
+                for table in matched:
+                    with found.noting():
+                        fit.append(self.of(table))
+                for rule in entry.transform if len(fit) == len(matched) else ():
+                    if not any(find_column(table.types, rule.column) for table in matched):
+                        found.add(_idle(entry.name, rule))
 
     def _transformed(self, transaction: Transaction, change: Change) -> Change:
         transform = self.of(change.table)
@@ -65,3 +65,10 @@ class Transforms:
 
 def _is_glob(pattern: str) -> bool:
     return any(character in pattern for character in "*?[")
+
+
+def _idle(pattern: str, rule: TransformConfig) -> ConfigError:
+    return ConfigError(
+        f"source.tables: no captured table matches {pattern!r} and has a "
+        f"column {rule.column!r} to {rule.op}. Correct the name, or remove it."
+    )
