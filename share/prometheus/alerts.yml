@@ -40,14 +40,14 @@ groups:
           last_over_time(oni_producer_log_lag_bytes[5m]) > 0
           and last_over_time(oni_producer_log_lag_bytes[5m])
             >= last_over_time(oni_producer_log_lag_bytes[5m] offset 5m)
-        for: 10m
+        for: 5m
         labels: {severity: critical}
         annotations:
           summary: The producer is not gaining on the logical log. See its log for a stalled session.
 
       - alert: OniLoadWaiting
         expr: oni_producer_load_tables_waiting > 0
-        for: 15m
+        for: 10m
         labels: {severity: warning}
         annotations:
           summary: A table without a key is too busy to be loaded. The producer's log says what to set.

@@ -94,7 +94,7 @@ def test_a_rewind_to_before_an_alter_ends_with_what_the_alter_gave_old_rows(pipe
     producer.stop()
     first, *_, last = (change["commit_lsn"] for change in pipeline.topic.changes())
 
-    producer = start_producer(pipeline, "-l", first)
+    producer = start_producer(pipeline, "-l", f"0x{first}")
     wait_for(pipeline, producer, "insert", 4)
     wait_for(pipeline, producer, "load_end", 1)
     producer.stop()

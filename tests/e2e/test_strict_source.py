@@ -45,3 +45,15 @@ def test_the_pipeline_ends_equal_to_the_source(pipeline, standin, tmp_path, mode
     assert replica == source
     assert not standin.engine.transactions
     database.disconnect()
+
+
+def test_a_start_waits_for_as_long_as_the_catalog_is_locked(pipeline, private_informix):
+    private_informix.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    pipeline.config["source"] = private_informix.settings | {"read_timeout": 0.5}
+    holder = private_informix.connect(autocommit=False)
+    holder.execute("UPDATE STATISTICS")
+    producer = pipeline.start("oni-producer")
+    producer.wait_until(lambda: "when the catalog can be read" in producer.log, "the warning")
+    holder.commit()
+    producer.wait_until(lambda: "Capturing 1 table(s)" in producer.log, "the start")
+    producer.stop()

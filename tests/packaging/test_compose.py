@@ -97,3 +97,13 @@ def test_grafana_finds_its_dashboards(services):
     [path] = mounted["/etc/grafana/provisioning"].glob("dashboards/*")
     [provider] = yaml.safe_load(path.read_text())["providers"]
     assert list(mounted[provider["options"]["path"]].glob("*.json"))
+
+
+def test_the_set_up_script_leaves_the_shell_that_sources_it_as_it_was():
+    commands = "dbaccess() { :; }; onmode() { echo onmode $1; }; touch() { echo ready; }"
+    script = f"{commands}; . share/compose/informix/prepare.sh; false; echo on$unset"
+    environment = {"INFORMIXDIR": "/nowhere"}
+    ended = subprocess.run(
+        ["/bin/bash", "-c", script], cwd=CHECKOUT, env=environment, capture_output=True
+    )
+    assert ended.stdout == b"onmode -l\nready\non\n"

@@ -26,9 +26,11 @@ from oni_sinks.writing.replica import Replica
 from oni_sinks.writing.rows import RowWriter
 from tests.support.direct import Direct
 from tests.support.fixtures import on
-from tests.support.informix import UNLOGGED
+from tests.support.informix import ANSI, UNLOGGED
 from tests.support.random_values import DATETIME_TYPES, interval_types
 from tests.support.targets import TARGETS
+from tests.support.verifying import reports
+from tests.support.workload import Workload
 
 REFUSED = object()
 
@@ -134,6 +136,42 @@ def test_a_latin_1_target_takes_its_own_text_and_names_the_column_of_any_other(
         with pytest.raises(RefusedChangeError, match=r"column name is nvarchar\(9,0\).*lacks"):
             direct.apply()
         direct.assert_rows(table, ["Müller"])
+
+
+@pytest.mark.parametrize("mode", ["batched", "statements"])
+def test_an_ansi_target_is_written_and_left_with_no_lock(tmp_path, standin, unique_name, mode):
+    url = standin.add_user("app", "secret")
+    with closing(TARGETS["informix"](url, unique_name, mode=ANSI)) as target:
+        direct = Direct(tmp_path, target)
+        direct.sink["apply"] = mode
+        workload = Workload(direct.capture, 1, holds=target.holds)
+        workload.run(200)
+        direct.apply(batch=7)
+        direct.apply(again_from=0)
+        direct.assert_replicated(workload)
+        assert not standin.engine.transactions
+
+
+@on("informix")
+@pytest.mark.parametrize(
+    ("key", "storage"), [(("id", "day"), "FRAGMENT BY ROUND ROBIN IN one, two"), ((), "")]
+)
+def test_rows_are_verified_by_key_and_by_rowid_only_without_one(target, key, storage):
+    types = {"id": "decimal(5,2)", "day": "date", "t": "text", "b": "blob"}
+    columns = tuple(Column(name, parse_type(type_)) for name, type_ in types.items())
+    table = Table("informix", "docs", columns, configured_key=key)
+    target.query(f"CREATE TABLE docs ({', '.join(map(' '.join, types.items()))}) {storage}")
+    rows = []
+    for number, day in ((1, "MDY(1, 2, 2003)"), (2, "NULL")):
+        insert = f"INSERT INTO docs VALUES ({number}.5, {day}, ?, FILETOBLOB('f', 'client'))"
+        target.connection.execute(insert, [b"note"], {"f": bytes([number])})
+        content, date = b64encode(bytes([number])).decode(), "2003-01-02" if number == 1 else None
+        rows.append({"id": f"{number}.50", "day": date, "t": "note", "b": content})
+    source = SimpleNamespace(is_export=True, tables=[table], scan=lambda _: iter(rows))
+    config = Config(target={"informix": target.settings})
+    assert reports(config, "informix", source)["docs"].agrees
+    rows[1]["b"] = rows[0]["b"]
+    assert not reports(config, "informix", source)["docs"].agrees
 
 
 def test_an_unlogged_database_is_refused(tmp_path, informix_url, unique_name):

@@ -10,6 +10,8 @@ from tests.standin.tokens import BareOwner, SqlError
 DEFAULT_LOCALE = "en_US.819"
 SYSTEM_DATABASES = ("sysmaster", "syscdcv1")
 _CODE_SETS = {"819": "819", "8859-1": "819", "57372": "57372", "utf8": "57372", "utf-8": "57372"}
+_CODE_SETS |= {"gb": "57357", "57357": "57357", "8859-15": "57391", "57391": "57391"}
+_ENCODINGS = {"819": "latin-1", "57372": "utf-8", "57357": "gbk", "57391": "iso8859-15"}
 
 
 def catalog_locale(name):
@@ -21,7 +23,7 @@ def catalog_locale(name):
 
 
 def encoding_of(locale):
-    return "latin-1" if locale.endswith(".819") else "utf-8"
+    return _ENCODINGS[locale.partition(".")[2]]
 
 
 @dataclass(eq=False)

@@ -196,6 +196,9 @@ class Session:
             raise
         if not self.transaction:
             transaction.commit()
+        is_reported = self.database.ansi and self.engine.traits.sends_no_rows_as_an_error
+        if is_reported and verb in ("update", "delete") and not count:
+            raise SqlError(100)
         return count
 
     def _open_transaction(self, error=-255):

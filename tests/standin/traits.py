@@ -30,6 +30,8 @@ class Traits:
     """USELASTCOMMITTED in the server's configuration."""
     has_large_tables: bool = _either(True, False)
     """With rowids of 8 bytes."""
+    sends_no_rows_as_an_error: bool = _either(True, False)
+    """SQLCODE 100, for an UPDATE or DELETE in an ANSI database."""
     reuses_partitions: bool = _either(False, True)
 
     @classmethod

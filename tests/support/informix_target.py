@@ -18,7 +18,7 @@ def _kind(spelling):
 class Informix(Target):
     name = "informix"
     server_fixture = "informix_url"
-    list_tables = "SELECT tabname FROM systables WHERE tabid >= 100"
+    list_tables = "SELECT tabname FROM informix.systables WHERE tabid >= 100"
     identity = "SERIAL"
 
     def __init__(self, url, database, locale="en_US.utf8", mode=LOGGED):

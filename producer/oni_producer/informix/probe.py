@@ -101,17 +101,21 @@ class Probe:
         settled_lsn = self.find(first).begin_lsn
         return Start(self.find(second).commit_lsn, settled_lsn, lingering)
 
+    def has_shown_change(self, start: Start) -> bool:
+        """A quick look, which may miss a transaction from before `start`."""
+        self._end = self.now()
+        return self._touched_at > start.commit_lsn
+
     def has_changed(self, start: Start) -> bool:
         """Whether anything has touched the watched table between `start` and now."""
-        end = self.now()
-        if self._touched_at > start.commit_lsn:
+        if self.has_shown_change(start):
             return True
         # One from an earlier file that is listed again is the same one, and has not committed.
         still_open = open_transactions(self._connection) if start.lingering else set()
         earlier = {each for each in still_open if each.first_log < number_of(start.settled_lsn)}
         if ended := start.lingering - earlier:
             self._open(self._watched, start._replace(lingering=ended).restart_lsn)
-            while self._next()[1] < end:
+            while self._next()[1] < self._end:
                 pass
         return self._touched_at > start.commit_lsn
 

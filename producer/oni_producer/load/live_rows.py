@@ -1,14 +1,16 @@
 """The rows of a live server, for a load."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from threading import Event, Timer
 
 from oni_producer.informix.api import CdcError
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.log import LogicalLog
+from oni_producer.informix.probe import Probe, Start
 from oni_producer.informix.query_text import table_name
 from oni_producer.load.rows import BusyError, NotNowError
 from oni_producer.load.table_reader import TableReader
@@ -25,6 +27,8 @@ from oni_shared.schema import Table
 
 log = logging.getLogger(__name__)
 
+_LOOK_SECONDS = 1.0
+
 
 class LiveRows(TableReader):
     def __init__(self, database: SourceDatabase) -> None:
@@ -33,16 +37,12 @@ class LiveRows(TableReader):
 
     def whole(self, table: Table) -> tuple[int, Iterator[Image]]:
         """The rows are all read first, so that the source does not wait for Kafka."""
-        seconds = self._config.snapshot_lock_seconds
         with self.translating(table):
             try:
-                copy = self._undisturbed(table) or (seconds and self._under_lock(table, seconds))
+                cut, held = self._copy(table)
             except CdcError as error:
                 # The watch tells what has become of the table.
                 raise NotNowError(str(error).rstrip(".")) from None
-        if not copy:
-            raise BusyError
-        cut, held = copy
         return cut, (image_of(change.after or {}) for change in held)
 
     def estimate(self, table: Table) -> int | None:
@@ -62,16 +62,22 @@ class LiveRows(TableReader):
             logs = LogicalLog.read(self.connection)
         return logs.wear(max(position.restart_lsn, position.commit_lsn))
 
-    def _undisturbed(self, table: Table) -> tuple[int, Changes] | None:
-        """None if the table was written to meanwhile."""
-        with self.database.probing(table) as probe:
+    def _copy(self, table: Table) -> tuple[int, Changes]:
+        with suppress(BusyError, LockedError):
+            return self._undisturbed(table)
+        if seconds := self._config.snapshot_lock_seconds:
+            with suppress(LockedError):
+                return self._under_lock(table, seconds)
+        raise BusyError
+
+    def _undisturbed(self, table: Table) -> tuple[int, Changes]:
+        with self.database.probing(table) as probe, closing(self.database.connect()) as connection:
             start = probe.start()
-            try:
-                held = self._read(self.connection, table)
-            except LockedError:
-                self.close()
-                return None
-            return None if probe.has_changed(start) else (start.commit_lsn, held)
+            with closing(select_images(connection, table)) as rows:
+                held = self._held(table, _while_unchanged(rows, probe, start))
+            if probe.has_changed(start):
+                raise BusyError
+        return start.commit_lsn, held
 
     def _under_lock(self, table: Table, seconds: float) -> tuple[int, Changes]:
         log.warning(
@@ -82,13 +88,13 @@ class LiveRows(TableReader):
         with self.database.probing() as probe:
             with self._locked(table, seconds) as connection:
                 # Under the lock nothing commits to the table, so any LSN of that time is exact.
-                flash, held = probe.flash(), self._read(connection, table)
+                flash = probe.flash()
+                held = self._held(table, select_images(connection, table))
             return probe.find(flash).commit_lsn, held
 
-    def _read(self, connection: Connection, table: Table) -> Changes:
-        with closing(select_images(connection, table)) as rows:
-            reads = (Change(Op.READ, table, 0, None, row) for row in rows)
-            return gathered(reads, Spill(self._config.spill_dir))
+    def _held(self, table: Table, rows: Iterable[Image]) -> Changes:
+        reads = (Change(Op.READ, table, 0, None, row) for row in rows)
+        return gathered(reads, Spill(self._config.spill_dir))
 
     @contextmanager
     def _locked(self, table: Table, seconds: float) -> Iterator[Connection]:
@@ -117,3 +123,14 @@ class LiveRows(TableReader):
                 ) from None
             finally:
                 timer.cancel()
+
+
+def _while_unchanged(rows: Iterable[Image], probe: Probe, start: Start) -> Iterator[Image]:
+    """A copy that is spoilt would keep the stream waiting for nothing."""
+    next_look = time.monotonic() + _LOOK_SECONDS
+    for row in rows:
+        yield row
+        if time.monotonic() >= next_look:
+            if probe.has_shown_change(start):
+                raise BusyError
+            next_look = time.monotonic() + _LOOK_SECONDS

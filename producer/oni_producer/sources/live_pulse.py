@@ -1,14 +1,12 @@
 """Gives a quiet session a commit to show, and notices one that does not show it."""
 
-from collections.abc import Callable
-
 from oni_producer.informix.log import LogicalLog
 from oni_producer.informix.session import StalledError
 from oni_producer.model.position import Position
 
 
 class Pulse:
-    """The reader's thread counts `reads` and keeps `news`. The watch calls `check`."""
+    """The reader's thread counts `reads` and keeps `news`. The watch asks at each check."""
 
     def __init__(self, is_buffered: bool, interval: float, stall_seconds: float) -> None:
         self.reads = self.news = 0
@@ -20,12 +18,13 @@ class Pulse:
         self._last = self.reads, self.news, 0
         self._silent_seconds = 0.0
 
-    def check(self, logs: LogicalLog, position: Position, flash: Callable[[], object]) -> None:
+    def wants_a_commit(self, logs: LogicalLog, position: Position) -> bool:
+        """Raises StalledError."""
         reached = max(position.restart_lsn, position.commit_lsn)
         (reads, news, earlier), self._last = self._last, (self.reads, self.news, reached)
         # An output that is held up does not read.
         if self.reads == reads:
-            return
+            return False
         is_stuck = earlier == reached < logs.last_page
         self._silent_seconds += self._interval
         if self.news != news or not is_stuck:
@@ -35,5 +34,4 @@ class Pulse:
                 f"The CDC session has stalled near LSN {reached:#x}, while the log has grown to "
                 f"{logs.last_page:#x}. If that recurs, try `onmode -l`, then restart the server"
             )
-        if is_stuck or self._is_buffered:
-            flash()
+        return is_stuck or self._is_buffered

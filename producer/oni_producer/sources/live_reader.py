@@ -21,7 +21,7 @@ from oni_producer.sources.live_setbacks import Setbacks
 from oni_producer.watching.stats import Stats
 from oni_shared.core.framing import TIMEOUT_BYTES, TIMEOUT_PREFIX
 from oni_shared.informix.connection import Connection
-from oni_shared.informix.errors import LockedError
+from oni_shared.informix.errors import ConnectionLostError, InformixError, LockedError
 from oni_shared.log import Throttle
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class SessionReader:
         self._alarm: Exception | None = None
         self._connections: list[Connection] = []
         self._versions: list[tuple[int, ...]] = []
-        self._warning = Throttle()
+        self._warning, self._beacon_warning = Throttle(), Throttle()
         self._thread = Thread(target=self._run, name="cdc-open", daemon=True)
         self._thread.start()
 
@@ -146,10 +146,20 @@ class SessionReader:
                     self.notes = notes = self._checked(connection, notes)
                 logs = LogicalLog.read(connection)
                 self._warn_of_wear(logs)
-                with suppress(LockedError):
-                    self.pulse.check(logs, self.position, lambda: Beacon(connection).flash())
+                if self.pulse.wants_a_commit(logs, self.position):
+                    self._flash(connection)
         except Exception as error:
             self._alarm = error
+
+    def _flash(self, connection: Connection) -> None:
+        """Changes flow without it."""
+        try:
+            Beacon(connection).flash()
+        except ConnectionLostError:
+            raise
+        except InformixError as error:
+            if not isinstance(error, LockedError) and self._beacon_warning.lets_pass():
+                log.warning("%s", error)
 
     def _checked(self, connection: Connection, notes: CatalogNotes) -> CatalogNotes:
         database = self._database

@@ -83,8 +83,10 @@ class Connection:
         """`files` are what FILETOBLOB and FILETOCLOB find on the client, by name."""
         with self._cursor() as cursor:
             cursor.virtual_files.update(files or {})
-            cursor.execute(self._on_wire(sql), values)
-            return int(cursor.rowcount)
+            with driver.finding_no_rows():
+                cursor.execute(self._on_wire(sql), values)
+                return int(cursor.rowcount)
+            return 0
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
         with self._cursor() as cursor:

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from informix_db import Connection, DatabaseError, _resultset, cursors
@@ -14,7 +14,7 @@ _LODATA, _END, _ERROR, _DONE = 97, 12, 13, 15
 _READ = 0
 _CHUNK_BYTES = 32000
 _DONE_BYTES = 14
-_NOT_IN_TRANSACTION = -255
+_NOT_IN_TRANSACTION, _NO_ROWS = -255, 100
 _REQUEST = struct.Struct("!hhHiHh")
 _SHORT_TEXT, _LONG_TEXT, _OPAQUE = (13, 16), 43, (40, 41)
 
@@ -44,6 +44,16 @@ def end_implicit_transaction(connection: Connection, commit: bool) -> None:
             raise
 
 
+@contextmanager
+def finding_no_rows() -> Iterator[None]:
+    """In an ANSI database, a statement that changes no row has a code of its own."""
+    try:
+        yield
+    except DatabaseError as error:
+        if getattr(error, "sqlcode", 0) != _NO_ROWS:
+            raise
+
+
 def execute_each(cursor: Any, sql: str, rows: Sequence[Sequence[Any]]) -> int:
     """Prepares once, and stops at the first row that fails. Returns the rows matched in all.
 
@@ -59,7 +69,8 @@ def execute_each(cursor: Any, sql: str, rows: Sequence[Sequence[Any]]) -> int:
             for row in rows:
                 cursor._rowcount = 0
                 connection._send_pdu(cursor._build_bind_execute_pdu(tuple(row)))
-                cursor._drain_to_eot()
+                with finding_no_rows():
+                    cursor._drain_to_eot()
                 matched += max(cursor._rowcount, 0)
         except Exception:
             cursor._release_after_failure()

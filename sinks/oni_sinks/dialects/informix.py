@@ -14,6 +14,7 @@ _PAIRED_PARTS = " OR ".join(
 )
 _LONGEST_ROW = 32767
 _LONGEST_VARCHAR = 255
+_LONGEST_DECIMAL = 170
 _LONGEST_LVARCHAR = 32739
 
 
@@ -125,11 +126,15 @@ class Informix(Dialect):
             for name in sorted(names, key=lambda name: -types[name].length):
                 if sum(_most_bytes(types[each]) for each in names) <= limit:
                     break
-                types[name] = table.types[name]
+                if table.types[name].length:
+                    types[name] = table.types[name]
         return {name: str(type_.plain).upper() for name, type_ in types.items()}
 
     def _widened(self, type_: ColumnType) -> ColumnType:
         """Lengths count bytes, and Latin-1 text can double in UTF-8."""
+        if self.is_ansi and type_.kind is Kind.DECIMAL and type_.scale is None:
+            # There DECIMAL(p) has no fraction.
+            return ColumnType(Kind.VARCHAR, _LONGEST_DECIMAL)
         if self.encoding != "utf-8" or not type_.length:
             return type_
         length = max(type_.length, min(2 * type_.length, _LONGEST_LVARCHAR))

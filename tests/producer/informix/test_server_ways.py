@@ -117,6 +117,15 @@ def test_a_lone_change_in_a_buffered_log_arrives(private_database, follow, caplo
     assert "buffered log" in caplog.text
 
 
+@pytest.mark.parametrize(("locale", "text"), [("zh_CN.gb", "账簿"), ("fr_FR.8859-15", "œ€")])
+def test_a_code_set_is_known_by_its_number(private_database, follow, locale, text):
+    database = private_database(locale=locale)
+    database.execute("CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(9))")
+    follower = follow(database)
+    database.execute("INSERT INTO t VALUES (1, ?)", text)
+    assert follower.expects([1]).rows == [{"id": 1, "name": text}]
+
+
 @pytest.mark.parametrize("number", ["scanned", "sent", "zero"])
 def test_positions_do_not_rest_on_the_number_in_a_timeout(standin, shop, follow, number):
     standin.traits.timeout_number = number
@@ -182,6 +191,31 @@ def test_a_quiet_server_is_not_written_to_or_taken_for_stalled(standin, shop, fo
     end = follower.until(for_seconds(0.3)) and standin.position()
     follower.until(for_seconds(1.3))
     assert (standin.position(), "stalled" in caplog.text) == (end, False)
+
+
+def test_a_beacon_that_cannot_be_written_stops_a_first_start_alone(
+    private_database, follow, caplog
+):
+    shop = with_table(private_database(mode=BUFFERED))
+    position = follow(shop, tables=["t"]).stop()
+    shop.execute("DROP TABLE oni_beacon")
+    shop.execute("CREATE TABLE oni_beacon (flash BIGINT CHECK (flash < 0))")
+    with pytest.raises(OniError, match=r"oni_beacon.*CREATE TABLE"):
+        follow(shop)
+    follower = follow(shop, position, check_interval=0.05)
+    follower.until(lambda: "cannot be written" in caplog.text)
+    shop.execute("SET LOG")
+    insert(shop, 1)
+    follower.expects([1])
+
+
+def test_a_probe_that_was_cut_off_does_not_keep_full_row_logging_on(standin, shop):
+    database = SourceDatabase(shop.config())
+    database.set_full_row_logging(True)
+    with database.probing(database.tables[0]):
+        standin.drop_connections()
+    database.set_full_row_logging(False)
+    assert standin.cdc_sessions() == []
 
 
 def test_a_server_with_a_lower_limit_on_a_read_is_read(standin, shop, follow):

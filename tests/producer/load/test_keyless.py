@@ -114,3 +114,12 @@ def test_a_row_still_in_the_log_buffer_is_loaded_once(standin, private_database,
     shop.execute(INSERT)
     loader.until(lambda: loader.records("load_end")).finish().close()
     assert apply(loader.transactions, ["keyless"]) == contents(shop, ["keyless"])
+
+
+def test_a_copy_that_is_spoilt_is_not_read_to_its_end(
+    shop, load, around_reads, monkeypatch, caplog
+):
+    monkeypatch.setattr(live_rows, "_LOOK_SECONDS", 0)
+    around_reads(lambda: shop.execute(INSERT), lambda: pytest.fail("It was read to its end."))
+    loader = load(tables=["keyless"]).until(lambda: "keyless waits" in caplog.text)
+    assert loader.begun() == []
