@@ -4,6 +4,7 @@ import time
 from unittest.mock import patch
 
 from benchmarks.workloads import FIRST_LSN, FIRST_TABLE_ID
+from oni_producer.model.catalog import BEACON
 from tests.standin import Standin
 from tests.support import cdc_records as records
 from tests.support.informix import ScratchDatabase
@@ -55,7 +56,8 @@ class ReadySource(Standin):
     def _session(self):
         for session in reversed(self.engine.captures.values()):
             tables = session.tables.values()
-            described = len(tables) == len(self._workload.tables)
+            is_probe = any(table.name == BEACON for table in session.tables)
+            described = len(tables) == len(self._workload.tables) and not is_probe
             if described and all(table.announced for table in tables):
                 return session
         return None

@@ -134,6 +134,7 @@ class SourceDatabase:
             notes = CatalogNotes(self.adopt_tables(connection, api, set()), shapes=self.shapes())
             if start_lsn:
                 logs = LogicalLog.read(connection)
+                logs.check_spelling(start_lsn)
                 position = Position(logs.well_before(start_lsn), start_lsn - 1, notes=notes)
                 logs.check_holds(position)
                 return position

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from oni_producer.model.position import Position
-from oni_shared.errors import OniError
+from oni_shared.errors import ConfigError, OniError
 from oni_shared.informix.connection import Connection
 
 RELOAD = (
@@ -67,6 +67,14 @@ class LogicalLog:
     def well_before(self, lsn: int) -> int:
         """The start of the file before the position's, or as near to that as is on disk."""
         return min(lsn, start_of(max(number_of(lsn) - 1, self.oldest)))
+
+    def check_spelling(self, lsn: int) -> None:
+        """Records and archives give an LSN in hexadecimal, which need not have a letter."""
+        if not self.has(lsn) and self.oldest <= number_of(int(str(lsn), 16)) <= self.current:
+            raise ConfigError(
+                f"The start position {lsn} is read as a decimal number, and is not in the logical "
+                f"log. If it comes from a record or an archive, write it 0x{lsn}."
+            )
 
     def check_holds(self, position: Position) -> None:
         if not self.has(position.restart_lsn):

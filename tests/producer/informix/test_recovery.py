@@ -8,7 +8,7 @@ import pytest
 from oni_producer.informix.api import CdcError
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.session import Pace, Session
-from oni_shared.errors import OniError
+from oni_shared.errors import ConfigError, OniError
 from tests.support import cdc_records
 from tests.support.following import insert, with_table
 
@@ -167,3 +167,8 @@ def test_a_log_that_overtakes_a_running_capture_stops_it(standin, shop, follow):
     standin.wrap_log()
     with pytest.raises(OniError, match="overwritten"):
         follower.runs_to_an_error()
+
+
+def test_a_hexadecimal_position_without_a_letter_is_not_taken_for_an_overwritten_one(shop, follow):
+    with pytest.raises(ConfigError, match="write it 0x100000018"):
+        follow(shop, start_lsn=100000018)
