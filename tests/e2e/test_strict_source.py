@@ -44,6 +44,7 @@ def test_the_pipeline_ends_equal_to_the_source(pipeline, standin, tmp_path, mode
     source, replica = contents(database, pipeline.target)
     assert replica == source
     assert not standin.engine.transactions
+    assert not standin.engine.ever_locked
     database.disconnect()
 
 

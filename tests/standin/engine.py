@@ -25,6 +25,8 @@ class Engine:
         self.large_objects = {}
         self.role, self.partner = "standard", ""
         self.has_lone_updafts = False
+        self.ever_locked = set()
+        """The tables that a reader or LOCK TABLE has kept writers from, however briefly."""
         self._failure = None
         self._sqlite = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
         self._sqlite.execute("pragma journal_mode = off")

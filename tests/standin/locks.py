@@ -69,9 +69,12 @@ def share_catalog(session, database):
 
 def share_rows(session, tables):
     """Stricter than Informix, which locks the rows that it has read and not their table."""
-    if session.transaction and session.isolation == "repeatable":
+    if not session.transaction or session.isolation not in ("repeatable", "cursor"):
+        return
+    session.engine.ever_locked |= tables
+    if session.isolation == "repeatable":
         session.transaction.locked |= tables
-    elif session.transaction and session.isolation == "cursor":
+    else:
         session.transaction.under_cursor = set(tables)
 
 

@@ -58,6 +58,7 @@ class Transaction:
         if any(table in other.written for other in others(self.engine, self)):
             raise Locked(-289, table.name, -113)
         self.locked.add(table)
+        self.engine.ever_locked.add(table)
         if exclusive:
             self.exclusive.add(table)
 

@@ -55,4 +55,5 @@ def test_the_target_ends_equal_and_no_writer_meets_a_lock(tmp_path, target, seed
         run.apply(batch=rng.choice((1, 7, 1000)))
         source, replica = contents(database, target)
         assert replica == source
+        assert not server.engine.ever_locked
         database.disconnect()
