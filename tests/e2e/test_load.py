@@ -1,12 +1,12 @@
 """A load reaches PostgreSQL through both commands. The source is the stand-in, not Informix."""
 
 import random
-from contextlib import contextmanager
-from threading import Event, Thread
+from functools import partial
 
 import pytest
 
 from tests.support.loading import SHOP, contents, open_shop, request, write_something
+from tests.support.threads import repeating
 
 
 @pytest.fixture
@@ -18,23 +18,9 @@ def shop(pipeline, private_informix, tmp_path):
     return open_shop(private_informix)
 
 
-@contextmanager
 def writers(shop):
-    stop = Event()
-
-    def write(connection, rng):
-        while not stop.wait(0.03):
-            write_something(connection, rng)
-
-    threads = [Thread(target=write, args=(shop.connect(), random.Random(n))) for n in range(2)]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
+    calls = (partial(write_something, shop.connect(), random.Random(n)) for n in range(2))
+    return repeating(*((call, 0.03) for call in calls))
 
 
 def published(pipeline, op, table):

@@ -14,7 +14,8 @@ from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.position import Position
 from oni_producer.model.selection import select_tables
 from oni_shared.config.source import SourceConfig
-from oni_shared.informix.connection import Login, connect
+from oni_shared.informix.login import Login
+from oni_shared.informix.opening import connect
 from oni_shared.informix.sqlhosts import Endpoint
 from tests.judge import ibm
 from tests.producer.cdc.reading import transactions

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from oni_producer.informix.session import Pace
 from oni_shared.config import Config, load_config
 from oni_shared.errors import ConfigError
-from oni_shared.informix.connection import Login
+from oni_shared.informix.login import Login
 from oni_shared.kafka.clients import client_settings
 
 CHECKOUT = Path(__file__).resolve().parents[2]

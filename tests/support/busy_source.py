@@ -3,10 +3,11 @@
 import random
 import time
 from collections import Counter
-from contextlib import contextmanager, suppress
-from threading import Event, Thread
+from contextlib import suppress
+from functools import partial
 
 from oni_shared.informix.errors import InformixError, LockedError
+from tests.support.threads import repeating
 
 PARENT, CHILD, JOURNAL, READINGS = (
     f'"Shop"."{name}"' for name in ("Parent", "Child", "Journal", "Readings")
@@ -82,26 +83,10 @@ def _update_statistics(connection, rng):
     connection.commit()
 
 
-@contextmanager
 def in_use(database, seed):
     """Fails at the end if the writer has met any error, such as a lock."""
-    stop, failures = Event(), []
 
-    def repeat(work, pause):
-        connection, rng = database.connect(autocommit=False), random.Random(seed)
-        try:
-            while not stop.wait(pause):
-                work(connection, rng)
-        except Exception as error:
-            failures.append(error)
+    def job(work, pause):
+        return partial(work, database.connect(autocommit=False), random.Random(seed)), pause
 
-    threads = [Thread(target=repeat, args=a) for a in ((_write, 0.02), (_update_statistics, 0.1))]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
-    assert failures == []
+    return repeating(job(_write, 0.02), job(_update_statistics, 0.1))

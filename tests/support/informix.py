@@ -7,7 +7,8 @@ import informix_db
 import pytest
 
 from oni_shared.config import Config
-from oni_shared.informix.connection import Login, connect
+from oni_shared.informix.login import Login
+from oni_shared.informix.opening import connect
 from tests.standin import Standin
 
 UNLOGGED, LOGGED, BUFFERED, ANSI = "", "WITH LOG", "WITH BUFFERED LOG", "WITH LOG MODE ANSI"

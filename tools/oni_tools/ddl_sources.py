@@ -15,7 +15,7 @@ from oni_producer.sources import capture_catalog
 from oni_producer.sources.dbexport.export import Export
 from oni_producer.sources.dbexport.tables import selected
 from oni_shared.config.source import SourceConfig
-from oni_shared.informix.connection import Login
+from oni_shared.informix.login import Login
 from oni_shared.schema import Table
 from oni_shared.sql.ddl import Schema
 from oni_shared.sql.ddl_model import ForeignKey, Index, TableDefinition

@@ -12,8 +12,10 @@ from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.position import SessionId
 from oni_producer.watching.channels import CDC
 from oni_shared.core.sqltext import identifier
-from oni_shared.informix.connection import Connection, Login, connect
+from oni_shared.informix.connection import Connection
 from oni_shared.informix.errors import InformixError, LockedError, TransientError
+from oni_shared.informix.login import Login
+from oni_shared.informix.opening import connect
 
 log = logging.getLogger(__name__)
 

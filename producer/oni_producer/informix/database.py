@@ -20,8 +20,9 @@ from oni_producer.model.shapes import AlteredError, shape_text
 from oni_shared.config import Config
 from oni_shared.errors import Faults, OniError, gathering
 from oni_shared.informix.coltypes import SMART_OBJECTS
-from oni_shared.informix.connection import Connection, InformixError, Login
-from oni_shared.informix.errors import TransientError
+from oni_shared.informix.connection import Connection
+from oni_shared.informix.errors import InformixError, TransientError
+from oni_shared.informix.login import Login
 from oni_shared.schema import Table
 from oni_shared.types import LARGE_OBJECTS
 

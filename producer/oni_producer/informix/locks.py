@@ -5,8 +5,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TypeVar
 
-from oni_shared.informix.connection import Connection, Login, connect
+from oni_shared.informix.connection import Connection
 from oni_shared.informix.errors import LockedError
+from oni_shared.informix.login import Login
+from oni_shared.informix.opening import connect
 
 LOCK_SECONDS = 1
 _RETRY_SECONDS = 0.05

@@ -163,9 +163,8 @@ class SessionReader:
 
     def _checked(self, connection: Connection, notes: CatalogNotes) -> CatalogNotes:
         database = self._database
-        if (
-            now := versions(connection, [id_ for id_, _ in notes.tables.values()])
-        ) != self._versions:
+        now = versions(connection, [tabid for tabid, _ in notes.tables.values()])
+        if now != self._versions:
             database.check_columns(connection, notes.tables.keys())
             self._versions = now
         _, noted = database.check(connection, replace(self.position, notes=notes))

@@ -23,8 +23,14 @@ from oni_shared.core.image import AnyRow, Row, as_row, image_of
 from oni_shared.core.sqltext import identifier
 from oni_shared.errors import DataError
 from oni_shared.informix.coltypes import COMPOSITES, DOCUMENTS, SMART_OBJECTS
-from oni_shared.informix.connection import Connection, ConnectionLostError, InformixError
-from oni_shared.informix.errors import CodeSetError, LockedError, TooLargeError
+from oni_shared.informix.connection import Connection
+from oni_shared.informix.errors import (
+    CodeSetError,
+    ConnectionLostError,
+    InformixError,
+    LockedError,
+    TooLargeError,
+)
 from oni_shared.record import Op
 from oni_shared.schema import Key, Table
 from oni_shared.types import LARGE_OBJECTS, Family

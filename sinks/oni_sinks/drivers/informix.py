@@ -8,8 +8,10 @@ from operator import add
 from oni_shared.config import Config
 from oni_shared.core.cells import Values
 from oni_shared.errors import ConfigError
-from oni_shared.informix.connection import Connection, Login, connect
+from oni_shared.informix.connection import Connection
 from oni_shared.informix.errors import CodeSetError, ConnectionLostError, InformixError, LockedError
+from oni_shared.informix.login import Login
+from oni_shared.informix.opening import connect
 from oni_shared.locales import codec_for
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.informix import Informix

@@ -12,7 +12,7 @@ from oni_producer.load.table_reader import TableReader
 from oni_producer.model.events import Transaction
 from oni_producer.sources.live import InformixSource
 from oni_shared.errors import DataError
-from oni_shared.informix.connection import InformixError
+from oni_shared.informix.errors import InformixError
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
 from oni_tools.verify.sources import ServerRows

@@ -6,7 +6,9 @@ from contextlib import closing
 import pytest
 
 from oni_shared.config.source import SourceConfig
-from oni_shared.informix.connection import ConnectionLostError, InformixError, Login, connect
+from oni_shared.informix.errors import ConnectionLostError, InformixError
+from oni_shared.informix.login import Login
+from oni_shared.informix.opening import connect
 from tests.standin import Standin
 from tests.support.certificates import certificate
 

@@ -17,7 +17,8 @@ from oni_producer.model.catalog import CatalogTable
 from oni_shared.config.source import SourceConfig
 from oni_shared.core.framing import ERROR, INSERT, TABSCHEMA, UPDAFT
 from oni_shared.core.sqltext import identifier
-from oni_shared.informix.connection import Connection, Login
+from oni_shared.informix.connection import Connection
+from oni_shared.informix.login import Login
 
 _LOCK_SECONDS = 10
 _unpack_place = Struct(">16xQII").unpack_from

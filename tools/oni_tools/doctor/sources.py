@@ -10,8 +10,8 @@ from oni_shared.config.source import SourceConfig
 from oni_shared.core.image import Row
 from oni_shared.core.sqltext import literal
 from oni_shared.errors import OniError
-from oni_shared.informix.connection import Connection, InformixError
-from oni_shared.informix.errors import TransientError
+from oni_shared.informix.connection import Connection
+from oni_shared.informix.errors import InformixError, TransientError
 from oni_shared.schema import Table
 from oni_shared.types import LARGE_OBJECTS, ColumnType, Family, Kind
 from oni_tools.demo.capture import CaptureWriter, Change
