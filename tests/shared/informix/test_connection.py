@@ -52,7 +52,7 @@ def test_a_group_is_followed_to_its_primary(tmp_path, monkeypatch):
 
 def test_each_tls_mode_is_enforced(tmp_path, monkeypatch):
     # A server without TLS never answers the handshake.
-    monkeypatch.setattr("oni_shared.informix.connection._CONNECT_SECONDS", 2)
+    monkeypatch.setattr("oni_shared.informix.opening._CONNECT_SECONDS", 2)
     misnamed = certificate(tmp_path, "misnamed", "DNS:elsewhere.example")
     good, stranger = certificate(tmp_path, "good"), certificate(tmp_path, "stranger")
 
