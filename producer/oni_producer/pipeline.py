@@ -1,8 +1,8 @@
 """The path of a change: a source, a list of stages, then the outputs."""
 
 import logging
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -10,9 +10,9 @@ from pathlib import Path
 from threading import Event as Flag
 
 from oni_producer.load.overlap import flagging_loaded
-from oni_producer.model.events import Batch, Event, Transaction
+from oni_producer.model.events import Batch, Event, Transaction, reached_by
 from oni_producer.model.gathering import batched, gathered
-from oni_producer.model.position import Position
+from oni_producer.model.position import CatalogNotes, Position
 from oni_producer.model.roles import (
     Output,
     OutputInterruptedError,
@@ -27,6 +27,7 @@ from oni_producer.outputs.archives.output import ArchiveOutput
 from oni_producer.outputs.archives.settings import archive_folders, uses_kafka
 from oni_producer.outputs.buffer.output import BufferedOutput, kafka_output
 from oni_producer.outputs.fanout import FanOut
+from oni_producer.outputs.kafka.commands import TopicCommands
 from oni_producer.sources.opening import open_raw_source
 from oni_producer.stages.large_objects import LargeObjects
 from oni_producer.stages.transforms import Transforms
@@ -34,8 +35,10 @@ from oni_producer.watching.channels import TRACE, showing
 from oni_producer.watching.stats import Stats
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.config import Config
-from oni_shared.errors import DataError, OniError
+from oni_shared.control_notes import Stop
+from oni_shared.errors import DataError, OniError, TableError
 from oni_shared.informix.errors import LockedError, TransientError
+from oni_shared.kafka.control import ControlTopic
 from oni_shared.log import Throttle
 from oni_shared.schema import Table
 
@@ -52,7 +55,8 @@ class StagedSource(SourceOver):
         super().__init__(source)
         self._large_objects = large_objects
         self._transforms = Transforms(config.source.tables)
-        self._transforms.check(source.tables)
+        if large_objects is None:
+            self._transforms.check(source.tables)
         self._spill = Spill(config.source.spill_dir)
         self._stages: list[Stage] = [
             flagging_loaded,
@@ -66,10 +70,24 @@ class StagedSource(SourceOver):
     def tables(self) -> Sequence[Table]:
         return tuple(self._transforms.of(table).table for table in self.inner.tables)
 
+    def first_position(self, start_lsn: int) -> Position:
+        self._check_live_transforms(None)
+        return self.inner.first_position(start_lsn)
+
     def read(self, position: Position) -> Generator[Batch, None, None]:
-        with closing(self.inner.read(position)) as batches:
-            for batch in batches:
-                yield from self._staged(batch)
+        """After one table's trouble, it reads on from the last event that it gave."""
+        self._check_live_transforms(position.notes)
+        while True:
+            try:
+                with closing(self.inner.read(position)) as batches:
+                    for staged in chain.from_iterable(map(self._staged, batches)):
+                        position = reached_by(staged) or position
+                        yield staged
+                return
+            except TableError as error:
+                is_exported = position.load is not None and position.load.from_export
+                if position.is_in_transaction or is_exported or not self.inner.suspend(error):
+                    raise
 
     def unfinished(self) -> dict[int, Callable[[], Batch]]:
         def staged(read: Callable[[], Batch]) -> Batch:
@@ -81,6 +99,14 @@ class StagedSource(SourceOver):
         if self._large_objects:
             self._large_objects.close()
         self.inner.close()
+
+    def _check_live_transforms(self, notes: CatalogNotes | None) -> None:
+        """An entry whose table has since been dropped or renamed is no misspelling."""
+        if self._large_objects:
+            database = self._large_objects.database
+            names = notes.former_names - {t.full_name for t in database.tables} if notes else ()
+            gone = [Table(owner, name, ()) for owner, _, name in (n.partition(".") for n in names)]
+            self._transforms.check(database.tables, excused=[*database.unfit, *gone])
 
     def _staged(self, batch: Batch) -> Iterable[Batch]:
         """Steps may swell it into several."""
@@ -126,6 +152,7 @@ def produce(
     opening = partial(open_source, config, record_to, supervisor, salvage)
     with (
         supervisor.running(),
+        _commanded(config, supervisor) if kafka else nullcontext(),
         closing(_once_unlocked(opening, stop, supervisor)) as source,
         ExitStack() as outputs,
     ):
@@ -143,6 +170,14 @@ def produce(
         assert output is not None
         run(source, output, stop, supervisor.stats)
         log.info("%s", output.summary())
+
+
+@contextmanager
+def _commanded(config: Config, supervisor: Supervisor) -> Iterator[None]:
+    with closing(ControlTopic(config.kafka).start()) as topic:
+        supervisor.commands = TopicCommands(topic)
+        supervisor.sink_stops = partial(topic.under, Stop, Stop.PREFIX)
+        yield
 
 
 def _once_unlocked(

@@ -3,15 +3,13 @@
 import logging
 import subprocess
 import sys
-from contextlib import closing, suppress
-from functools import partial
+from contextlib import closing
 from pathlib import Path
 
 from oni_producer.informix.cautions import cautions
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.model.handover import check_continues, export_is_needed
 from oni_producer.model.position import Position
-from oni_producer.model.shapes import AlteredError
 from oni_producer.outputs.archives.settings import archive_folders, check_archives, uses_kafka
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, read_checkpoints
 from oni_producer.outputs.kafka.topics import Topics, missing_topics
@@ -75,9 +73,8 @@ def _check_export(config: Config) -> None:
 
 
 def _check_position(database: SourceDatabase, position: Position) -> None:
-    # The producer follows an alteration by itself.
-    with closing(database.connect()) as connection, suppress(AlteredError):
-        database.patiently(partial(database.check, connection, position))
+    with closing(database.connect()) as connection:
+        database.check(connection, position)
 
 
 def _positions(config: Config, identity: str) -> list[Position]:

@@ -52,6 +52,32 @@ groups:
         annotations:
           summary: A table without a key is too busy to be loaded. The producer's log says what to set.
 
+      - alert: OniTableSuspended
+        expr: oni_producer_table_state{state="suspended"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.table }} is not captured. `oni table list` says why."
+
+      - alert: OniTableReleased
+        expr: oni_producer_table_state{state="released"} == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} was released an hour ago. Run `oni table acquire`."
+
+      - alert: OniSinkTableSuspended
+        expr: max by (group, table) (oni_sink_table_suspended) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.group }} passes over {{ $labels.table }}. `oni table list` says why."
+
+      - alert: OniSinkStopped
+        expr: oni_producer_sink_stopped == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "A sink of {{ $labels.group }} has stopped: {{ $labels.cause }}. See `oni status`."
+
       - alert: OniTargetDown
         expr: oni_sink_target_up == 0
         for: 5m

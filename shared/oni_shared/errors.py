@@ -1,6 +1,6 @@
 """The errors that end a command. Each message says where, why and what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 
@@ -18,6 +18,15 @@ class ConfigError(OniError):
 
 class DataError(OniError):
     """A value or a change cannot be carried exactly."""
+
+
+class TableError(DataError):
+    """One table's trouble. The others can go on without it."""
+
+    def __init__(self, table: str, message: str, key: Mapping[str, object] | None = None) -> None:
+        """`key` is that of the row at fault. It is empty for a row that has none to show."""
+        super().__init__(message)
+        self.table, self.key = table, key
 
 
 class Faults:

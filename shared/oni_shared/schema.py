@@ -1,6 +1,6 @@
 """A source table: its columns and keys, and their JSON form."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -9,12 +9,24 @@ from typing import Any, Self
 from oni_shared.types import ColumnType, parse_type
 
 Key = tuple[str, ...]
+_LONGEST_VALUE = 60
 
 
 def matches_any(globs: Iterable[str], owner: str, table: str) -> bool:
     """Without a dot, a glob such as *info* does not match the owner."""
     full, bare = f"{owner}.{table}".lower(), table.lower()
     return any(fnmatchcase(full if "." in glob else bare, glob.lower()) for glob in globs)
+
+
+def named_by(name: str, full_names: Iterable[str]) -> list[str]:
+    """With or without its owner. Case counts only between names that differ in nothing else."""
+    alike = [each for each in full_names if f".{each.lower()}".endswith(f".{name.lower()}")]
+    return [each for each in alike if f".{each}".endswith(f".{name}")] or alike
+
+
+def key_text(key: Mapping[str, object]) -> str:
+    values = {name: "NULL" if value is None else repr(value) for name, value in key.items()}
+    return f"({', '.join(f'{name} = {text[:_LONGEST_VALUE]}' for name, text in values.items())})"
 
 
 def best_first(keys: Iterable[Key], required: set[str]) -> tuple[Key, ...]:

@@ -1,11 +1,12 @@
-"""The detail of a `ddl` record: how a table's columns changed, as targets see them."""
+"""The detail of a `ddl` record: how a table changed, as targets see it."""
 
 from dataclasses import dataclass
 from typing import Any, Self, assert_never
 
 from oni_shared.core.image import Row
 from oni_shared.core.sqltext import identifier, literal
-from oni_shared.schema import Column
+from oni_shared.schema import Column, Key
+from oni_shared.table_state import TableState
 from oni_shared.types import INTEGER_BITS, ColumnType, Family, Kind, Unit
 
 RELOAD = "reload"
@@ -30,6 +31,10 @@ class Modify:
     was: Column | None
     """None where only the statement is known."""
 
+    @property
+    def is_tightened(self) -> bool:
+        return self.was is not None and self.was.nullable and not self.column.nullable
+
 
 @dataclass(frozen=True)
 class Rename:
@@ -37,7 +42,33 @@ class Rename:
     new_name: str
 
 
-Step = Add | Drop | Modify | Rename
+@dataclass(frozen=True)
+class Rekey:
+    """Each is a primary key, and the key that finds rows. The old ones have the old names."""
+
+    primary_key: Key
+    key: Key
+    was_primary_key: Key
+    was_key: Key
+
+
+@dataclass(frozen=True)
+class RenameTable:
+    """Gives the name that the table had. It has its record to itself."""
+
+    owner: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Recreate:
+    """The table was dropped and created again. It has its record to itself."""
+
+    is_alike: bool
+    """It has the columns and keys that it had."""
+
+
+Step = Add | Drop | Modify | Rename | Rekey | RenameTable | Recreate
 
 
 @dataclass(frozen=True)
@@ -46,15 +77,24 @@ class SchemaChange:
 
     steps: tuple[Step, ...] = ()
     reload: bool = False
+    state: TableState = TableState.STREAMING
+    cause: str = ""
+    """Of a suspension, or what is known of a drop."""
+
+    @property
+    def old_name(self) -> RenameTable | None:
+        return next((step for step in self.steps if isinstance(step, RenameTable)), None)
 
     def to_json(self, table: str) -> dict[str, Any]:
         sql = ";\n".join(statement(table, step) for step in self.steps)
-        return {"steps": list(map(_step_json, self.steps)), RELOAD: self.reload, "sql": sql}
+        fields = {"steps": list(map(_step_json, self.steps)), RELOAD: self.reload, "sql": sql}
+        return fields | {"state": self.state.value, "cause": self.cause}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """Raises KeyError, TypeError or ValueError."""
-        return cls(tuple(map(_step, fields["steps"])), fields[RELOAD])
+        steps, state = map(_step, fields["steps"]), fields.get("state", TableState.STREAMING)
+        return cls(tuple(steps), fields[RELOAD], TableState(state), fields.get("cause", ""))
 
     def row(self, image: Row) -> Row:
         """A row from before the change, as the change left it."""
@@ -86,6 +126,16 @@ def statement(table: str, step: Step, *, with_fill: bool = True) -> str:
             return f"ALTER TABLE {table} MODIFY ({_definition(column, None)})"
         case Rename(name, new_name):
             return f"RENAME COLUMN {table}.{identifier(name)} TO {identifier(new_name)}"
+        case Rekey(primary_key, key):
+            if not key:
+                return f"ALTER TABLE {table} DROP CONSTRAINT (its_key)"
+            columns = ", ".join(map(identifier, primary_key or key))
+            kind = "PRIMARY KEY" if primary_key else "UNIQUE"
+            return f"ALTER TABLE {table} ADD CONSTRAINT {kind} ({columns})"
+        case RenameTable(_, name):
+            return f"RENAME TABLE {identifier(name)} TO {table}"
+        case Recreate():
+            return f"DROP TABLE {table}"
     assert_never(step)
 
 
@@ -131,6 +181,12 @@ def _step_json(step: Step) -> dict[str, Any]:
             return {"action": "modify", **column.to_json(), "was": was and was.to_json()}
         case Rename(name, new_name):
             return {"action": "rename", "name": name, "new_name": new_name}
+        case Rekey():
+            return {"action": "key", **vars(step)}
+        case RenameTable():
+            return {"action": "rename_table", **vars(step)}
+        case Recreate():
+            return {"action": "recreate", **vars(step)}
     assert_never(step)
 
 
@@ -145,4 +201,11 @@ def _step(fields: dict[str, Any]) -> Step:
             return Modify(Column.from_json(fields), was and Column.from_json(was))
         case "rename":
             return Rename(fields["name"], fields["new_name"])
+        case "key":
+            names = "primary_key", "key", "was_primary_key", "was_key"
+            return Rekey(*(tuple(fields[name]) for name in names))
+        case "rename_table":
+            return RenameTable(fields["owner"], fields["name"])
+        case "recreate":
+            return Recreate(fields["is_alike"])
     raise ValueError(fields["action"])

@@ -11,7 +11,7 @@ import signal
 import sys
 from collections.abc import AsyncIterable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from tempfile import TemporaryDirectory
 from threading import Event as Flag
 from threading import Timer
@@ -22,12 +22,18 @@ from faust.app.base import BootStrategy
 from mode import Service
 
 from oni_shared.command import collect_garbage_rarely
+from oni_shared.kafka.control import ControlTopic
 from oni_sinks.applying.applier import Applier
+from oni_sinks.applying.liaison import Liaison
+from oni_sinks.applying.session import GapError
+from oni_sinks.applying.start import LostRecordsError
 from oni_sinks.drivers.base import Target
 from oni_sinks.health import Health
+from oni_sinks.intake.alterations import SchemaChangeError
 from oni_sinks.reading.batches import Event
 from oni_sinks.reading.reader import Reader
 from oni_sinks.reading.watch import Watch
+from oni_sinks.writing.refusals import EntryError
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +42,12 @@ _BATCH_SECONDS = 3
 _STOP_SECONDS = 5
 # The applier needs the interpreter back after each statement, while the reader is busy.
 _SWITCH_SECONDS = 0.0001
+_STOPS = {
+    SchemaChangeError: "schema change",
+    EntryError: "refused change",
+    GapError: "gap",
+    LostRecordsError: "lost records",
+}
 _Result = TypeVar("_Result")
 
 
@@ -59,8 +71,10 @@ class Sink:
         self._failure: Exception | None = None
         self._reader = Reader(target.config, group)
         self.health = Health(target.name)
+        self._control = ControlTopic(target.config.kafka)
+        self._liaison = Liaison(self._control, group)
         self._applier = Applier(
-            target, group, self._reader, self.health, self._stopping, until_caught_up
+            target, group, self._reader, self.health, self._stopping, until_caught_up, self._liaison
         )
         self._watch = Watch(target.config, group, self.health, self._stopping)
         # Drivers and the consumer each keep to one thread.
@@ -84,8 +98,11 @@ class Sink:
         """Returns when told to stop or when caught up. Raises what stopped it otherwise."""
         collect_garbage_rarely()
         sys.setswitchinterval(_SWITCH_SECONDS)
-        with TemporaryDirectory(prefix="oni-sink-") as folder:
+        with TemporaryDirectory(prefix="oni-sink-") as folder, closing(self._control.start()):
             asyncio.run(self._run(folder))
+            if self._failure is not None:
+                kinds = (kind for error, kind in _STOPS.items() if isinstance(self._failure, error))
+                self._liaison.stopped(next(kinds, "error"), self._failure)
         if self._failure is not None:
             raise self._failure
 

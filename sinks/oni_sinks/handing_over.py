@@ -8,7 +8,7 @@ from oni_shared.schema import matches_any
 from oni_sinks.dead_letters import store
 from oni_sinks.drivers.base import Target
 from oni_sinks.schema_changes import history
-from oni_sinks.state import registry
+from oni_sinks.state import registry, table_states
 from oni_sinks.state.checkpoint import Checkpoint
 from oni_sinks.state.fillers import Fillers
 from oni_sinks.state.ledger import NO_TOPIC, Ledger, topic_of
@@ -49,7 +49,7 @@ def _move_entries(target: Target, giver: str, group: str, tables: Sequence[str])
     theirs = Ledger(target, registry.TABLE, giver)
     names = [row["source_table"] for name in tables for row in theirs.select(target_table=name)]
     owns = [{"source_table": name} for name in names]
-    for table in (registry.TABLE, history.TABLE):
+    for table in (registry.TABLE, history.TABLE, table_states.TABLE):
         if (ledger := Ledger(target, table, giver)).exists():
             for own in owns:
                 Ledger(target, table, group).delete([own])

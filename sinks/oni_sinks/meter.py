@@ -12,6 +12,8 @@ class Meter:
     def __init__(self) -> None:
         self.changes = 0
         self.dead_letters: int | None = None
+        self.suspended: set[str] = set()
+        """The group's tables whose changes are passed over."""
         # The metrics set these, so that their library is loaded only where they are served.
         self.observe_batch: Callable[[float], None] = lambda seconds: None
         self.observe_lag: Callable[[float], None] = lambda seconds: None

@@ -35,6 +35,7 @@ class SinkMetrics:
         status = self._health.status
         outages = {status.target: status.target_outage, "Kafka": status.kafka_outage}
         down = [f"{name} is down." for name, outage in outages.items() if outage]
+        down += ["A table is suspended."] * bool(self._meter.suspended)
         is_stalled = status.stall and not status.target_outage
         return [*down, "The sink is making no progress."] if is_stalled else down
 
@@ -53,6 +54,9 @@ class SinkMetrics:
         yield one("gauge", "oni_sink_stalled", "1 while it waits or retries in vain.", is_stalled)
         yield one("counter", "oni_sink_applied_changes", "Changes committed.", meter.changes)
         yield one("gauge", "oni_sink_dead_letters", "Changes set aside.", meter.dead_letters)
+        suspended = dict.fromkeys(self._meter.suspended, 1)
+        meaning = "1 for each table whose changes are passed over."
+        yield self._families.by("table", "gauge", "oni_sink_table_suspended", meaning, suspended)
         for histogram in self._histograms:
             [family] = histogram.collect()
             family.samples = [each for each in family.samples if not each.name.endswith("_created")]

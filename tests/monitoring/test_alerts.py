@@ -7,6 +7,7 @@ from tests.support.monitoring import SHARE
 RULES = SHARE / "prometheus/alerts.yml"
 GROUP = '{group="g"}'
 LEFT, BEHIND = f"oni_sink_retention_left_seconds{GROUP}", f"oni_sink_consumer_lag_seconds{GROUP}"
+RELEASED = 'oni_producer_table_state{state="released"}'
 # Each series' value when all is well, and each alert with values that must fire it alone.
 WELL = {
     'up{job="oni-sink"}': 1,
@@ -18,6 +19,7 @@ WELL = {
     "oni_producer_log_headroom_ratio": 0.3,
     "oni_producer_log_lag_bytes": 0,
     "oni_producer_load_tables_waiting": 0,
+    RELEASED: 1,
     "oni_sink_target_up": 1,
     "oni_sink_kafka_up": 1,
     "oni_sink_stalled": 0,
@@ -33,6 +35,10 @@ TROUBLES = [
     ("OniLogHeadroomLow", {"oni_producer_log_headroom_ratio": "0.2 stale"}),
     ("OniCaptureFallingBehind", {"oni_producer_log_lag_bytes": "4096+4096x20"}),
     ("OniLoadWaiting", {"oni_producer_load_tables_waiting": "1x20"}),
+    ("OniTableSuspended", {'oni_producer_table_state{state="suspended"}': "1x20"}),
+    ("OniTableReleased", {RELEASED: "1x90"}),
+    ("OniSinkTableSuspended", {f"oni_sink_table_suspended{GROUP}": "1x20"}),
+    ("OniSinkStopped", {f"oni_producer_sink_stopped{GROUP}": "1x20"}),
     ("OniTargetDown", {"oni_sink_target_up": "0x20"}),
     ("OniSinkKafkaDown", {"oni_sink_kafka_up": "0x20"}),
     ("OniSinkStalled", {"oni_sink_stalled": "1x20"}),
@@ -53,7 +59,7 @@ def case(alerts, changed):
     series = {name: f"{value}x20" for name, value in WELL.items()} | changed
     firing = {
         "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
-        "eval_time": "15m",
+        "eval_time": "80m" if RELEASED in changed else "15m",
         "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in alerts],
     }
     return {

@@ -96,6 +96,12 @@ def test_every_panel_has_data_and_each_outage_shows(pipeline, standin, private_i
         pipeline.start("oni-sink", "postgres", "dead-letters", "drop", "--all").succeeds()
         wait_until(lambda: value(sink, "oni_sink_dead_letters") == 0, "its removal")
 
+        released = {"table": "informix.t", "state": "released"}
+        pipeline.start("oni", "table", "release", "t").succeeds()
+        wait_until(lambda: value(producer, "oni_producer_table_state", **released), "the release")
+        pipeline.start("oni", "table", "acquire", "t").succeeds()
+        wait_until(lambda: not value(producer, "oni_producer_table_state", **released), "its end")
+
         target.down()
         wait_until(lambda: health(sink) == (503, "postgres is down.\n"), "the target's outage")
         assert value(sink, "oni_sink_target_up", target="postgres") == 0

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from oni_shared.errors import OniError
-from oni_sinks.schema_changes import alterations as alter
+from oni_sinks.intake import alterations as alter
 from oni_sinks.schema_changes.history import State
 from tests.support.altering import Altering
 from tests.support.fixtures import on
@@ -239,15 +239,16 @@ class TestOnAnyTarget:
         assert rig.copy() == [(1, "a", 0, 1, 7), (2, "b", 0, 2, 7), (3, "c", 0, 3, 7)]
 
     @pytest.mark.parametrize("is_rename", [True, False])
-    def test_a_possible_rename_stops_and_either_answer_in_the_message_works(self, rig, is_rename):
+    def test_a_possible_rename_suspends_and_either_answer_in_the_message_works(
+        self, rig, is_rename
+    ):
         begin(rig)
         statement = "RENAME COLUMN t.old TO x" if is_rename else "ALTER TABLE t DROP old, ADD x INT"
         rig.explain("RENAME COLUMN t.old TO x;", ".29990101T000000Z")
-        with pytest.raises(OniError, match="may be a rename") as stop:
-            rig.alter(statement)
-        answers = str(stop.value).partition("For a rename: ")[2].split(" otherwise: ")
+        rig.alter(statement)
+        answers = rig.absence().cause.partition("For a rename: ")[2].split(" otherwise: ")
         rig.explain(answers[not is_rename], ".20200101T000000Z")
-        rig.start()
+        rig.captures()
         rig.replicate()
         assert rig.target.query("SELECT x FROM t WHERE id = 2") == [(2 if is_rename else None,)]
 
@@ -280,8 +281,8 @@ class TestOnAnyTarget:
         rig.source["tables"] = [{"name": "t*", **hiding}]
         begin(rig)
         rig.explain("RENAME COLUMN t.v TO w")
-        with pytest.raises(OniError, match="treats the two differently"):
-            rig.alter("RENAME COLUMN t.v TO w")
+        rig.alter("RENAME COLUMN t.v TO w")
+        assert "treats the two differently" in rig.absence().cause
 
     def test_the_archive_is_compared_at_the_start(self, rig, caplog):
         rig.explain("CREATE TABLE t (id INT, v VARCHAR(3), n SMALLINT, old DATE);")

@@ -13,6 +13,7 @@ from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.pipeline import open_source
 from oni_sinks.schema_changes.history import History
 from tests.support.direct import Direct
+from tests.support.following import absence_of
 from tests.support.records import events_in
 
 
@@ -61,6 +62,14 @@ class Altering(Direct):
                 self.position = event.after
             else:
                 self.position = event.position
+
+    def absence(self, name="t"):
+        """Reads until the table is out of the capture."""
+        self.until(lambda: absence_of(self.position, name))
+        return absence_of(self.position, name)
+
+    def captures(self, name="t"):
+        self.until(lambda: any(n.endswith(f".{name}") for n in self.position.notes.tables))
 
     def ask(self, name):
         (path := self.control / name).touch()

@@ -52,6 +52,11 @@ class Follower:
         earlier = self.position.notes.session
         return self.until(lambda: self.position.notes.session != earlier)
 
+    def absence(self, name="t"):
+        """Reads until the table is out of the capture."""
+        self.until(lambda: absence_of(self.position, name))
+        return absence_of(self.position, name)
+
     def runs_to_an_error(self):
         self.until(lambda: False)
 
@@ -60,6 +65,10 @@ class Follower:
         self._events.close()
         self.source.close()
         return TypeAdapter(Position).validate_json(orjson.dumps(asdict(self.position)))
+
+
+def absence_of(position, name):
+    return next((a for n, a in position.notes.absent.items() if n.endswith(f".{name}")), None)
 
 
 def insert(database, *ids):

@@ -19,7 +19,9 @@ from oni_producer.outputs.kafka.placement import Placement
 from oni_producer.outputs.kafka.publisher import Publisher
 from oni_producer.outputs.kafka.records import RecordEncoder
 from oni_shared.config.kafka import KafkaConfig
+from oni_shared.kafka.control import ControlTopic
 from oni_sinks.applying.applier import Applier
+from oni_sinks.applying.liaison import Liaison
 from oni_sinks.drivers import make_target
 from oni_sinks.health import Health
 from oni_sinks.reading.reader import Reader
@@ -217,8 +219,9 @@ class SinkProcess:
         self.target = make_target(name, config)
         self.health = Health(name)
         self._reader = Reader(config, config.sink.group)
+        liaison = Liaison(ControlTopic(config.kafka), config.sink.group)
         self._applier = Applier(
-            self.target, config.sink.group, self._reader, self.health, _Impatient(), False
+            self.target, config.sink.group, self._reader, self.health, _Impatient(), False, liaison
         )
 
     def step(self):

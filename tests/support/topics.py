@@ -58,12 +58,12 @@ class Topic:
         admin = AdminClient(self._client)
         admin.incremental_alter_configs([topic])[topic].result()
 
-    def trim(self):
-        """Delete all the records, as retention would."""
+    def trim(self, before=None):
+        """Delete all the records, or those before each partition's offset, as retention would."""
         with self._consumer(f"{self.name}-reader") as consumer:
             numbers = [each.partition for each in self._partitions(consumer)]
         admin = AdminClient(self._client)
-        ends = [TopicPartition(self.name, number, OFFSET_END) for number in numbers]
+        ends = [TopicPartition(self.name, n, before[n] if before else OFFSET_END) for n in numbers]
         for request in admin.delete_records(ends).values():
             request.result(_SECONDS)
 
@@ -74,7 +74,8 @@ class Topic:
     def delete(self):
         """Remove the topic and its checkpoints, if they exist."""
         admin = AdminClient(self._client)
-        for request in admin.delete_topics([self.name, f"{self.name}.checkpoints"]).values():
+        names = [self.name, f"{self.name}.checkpoints", f"{self.name}.control"]
+        for request in admin.delete_topics(names).values():
             request.exception(_SECONDS)
 
     def messages(self):

@@ -7,13 +7,15 @@ import click
 from oni_shared.command import CONTEXT_SETTINGS, reporting_errors, version_option
 from oni_tools.ddl_cli import ddl
 from oni_tools.doctor.cli import doctor
+from oni_tools.table.cli import table
 from oni_tools.topic.cli import status, tail
 from oni_tools.translate_cli import translate
 from oni_tools.verify.cli import verify
 
 
 @click.group(
-    commands=[ddl, doctor, status, tail, translate, verify], context_settings=CONTEXT_SETTINGS
+    commands=[ddl, doctor, status, table, tail, translate, verify],
+    context_settings=CONTEXT_SETTINGS,
 )
 @version_option
 def main() -> None:

@@ -95,4 +95,4 @@ def ddl(
         else:
             sources = from_server(config.source, post_load)
         sources = transformed(sources, config.source)
-        click.echo(script(sources, config.sink, dialect_named(dialect), post_load))
+        click.echo(script(sources, config.sink.of(dialect), dialect_named(dialect), post_load))

@@ -8,7 +8,7 @@ from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.events import Change
 from oni_shared.core.framing import DELETE, INSERT, TRUNCATE, UPDAFT, UPDBEF, StreamError
 from oni_shared.core.rows import DAMAGED_RECORD, RowDecoder
-from oni_shared.errors import DataError
+from oni_shared.errors import TableError
 from oni_shared.record import Op
 from oni_shared.schema import Column, Table
 from oni_shared.types import LARGE_OBJECTS
@@ -20,11 +20,15 @@ class ChangeDecoder:
     """Numbers each layout that a TABSCHEMA announces, so a buffered record keeps its own."""
 
     def __init__(
-        self, catalog: Sequence[CatalogTable], selected: Mapping[int, Table], encoding: str
+        self,
+        catalog: Sequence[CatalogTable],
+        selected: Mapping[int, Table],
+        encoding: str,
+        errors: str = "strict",
     ) -> None:
         self._catalog = {table.id: table for table in catalog}
         self._selected = selected
-        self._encoding = encoding
+        self._encoding, self._errors = encoding, errors
         self._decoders: list[RowDecoder] = []
         self._numbers: dict[tuple[int, tuple[Column, ...]], int] = {}
         self._current: dict[int, int] = {}
@@ -78,12 +82,14 @@ class ChangeDecoder:
     def _number(self, table_id: int, columns: tuple[Column, ...]) -> int:
         number = self._numbers.setdefault((table_id, columns), len(self._decoders))
         if number == len(self._decoders):
-            self._decoders.append(RowDecoder(self._selected[table_id], columns, self._encoding))
+            table = self._selected[table_id]
+            self._decoders.append(RowDecoder(table, columns, self._encoding, self._errors))
         return number
 
 
-def _half_update(table: Table, lsn: int, cause: str) -> DataError:
-    return DataError(
+def _half_update(table: Table, lsn: int, cause: str) -> TableError:
+    return TableError(
+        table.full_name,
         f"Table {table.full_name}, LSN {lsn:#x}: {cause}. {DAMAGED_RECORD} If the table is "
-        "fragmented, the server may lack the fix for IBM's APAR IT07378."
+        "fragmented, the server may lack the fix for IBM's APAR IT07378.",
     )

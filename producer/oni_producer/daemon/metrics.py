@@ -3,13 +3,16 @@
 import time
 from collections.abc import Iterator
 
-from prometheus_client.core import Metric
+from prometheus_client.core import GaugeMetricFamily, Metric
 
 from oni_producer.watching.stats import OPS, BufferState, BufferStatus, Figures
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared import __version__
+from oni_shared.control_notes import Stop
+from oni_shared.invalid_text import replacer
 from oni_shared.monitoring import Families
 from oni_shared.record import Op
+from oni_shared.table_state import TableState
 
 _PLAIN, _WORKER = Families(), Families(worker="0")
 _WITHOUT_KAFKA = (BufferState.BUFFERING, BufferState.SUSPENDED)
@@ -22,6 +25,8 @@ class ProducerMetrics:
     def problems(self) -> list[str]:
         now, buffer = self._supervisor.stats.snapshot(), self._supervisor.buffer_status()
         found = [f"The {part} is down." for part in sorted(now.failing)]
+        if TableState.SUSPENDED in now.table_states.values():
+            found.append("A table is suspended.")
         if now.is_stalled:
             found.append("The CDC session has stalled.")
         if buffer.state in _WITHOUT_KAFKA:
@@ -35,6 +40,7 @@ class ProducerMetrics:
         yield from _ripper_families(now)
         yield from _source_families(now)
         yield from _output_families(now, buffer)
+        yield from _table_families(now, self._supervisor.sink_stops())
 
 
 def _ripper_families(now: Figures) -> Iterator[Metric]:
@@ -62,7 +68,7 @@ def _source_families(now: Figures) -> Iterator[Metric]:
     )
     yield _PLAIN.one("gauge", "oni_producer_log_lag_bytes", "Logical log not yet read.", lag_bytes)
     yield _PLAIN.one(
-        "gauge", "oni_producer_load_tables_left", "Tables yet to load.", now.tables_to_load
+        "gauge", "oni_producer_load_tables_left", "Tables yet to load.", len(now.loading)
     )
     yield _PLAIN.one(
         "gauge",
@@ -82,3 +88,19 @@ def _output_families(now: Figures, buffer: BufferStatus) -> Iterator[Metric]:
     yield _PLAIN.by("state", "gauge", "oni_producer_buffer_state", "1 for the present.", states)
     sizes = {"memory": buffer.memory_bytes, "disk": buffer.disk_bytes}
     yield _PLAIN.by("place", "gauge", "oni_producer_buffer_bytes", "Waiting for Kafka.", sizes)
+
+
+def _table_families(now: Figures, stops: dict[str, Stop]) -> Iterator[Metric]:
+    meaning = "1 for each table that is not streaming."
+    states = GaugeMetricFamily("oni_producer_table_state", meaning, labels=["table", "state"])
+    for name, state in now.table_states.items():
+        states.add_metric([name, state.value], 1)
+    yield states
+    meaning = "1 for each group whose sink has stopped with an error, and got no further."
+    stopped = GaugeMetricFamily("oni_producer_sink_stopped", meaning, labels=["group", "cause"])
+    for group, stop in stops.items():
+        if not stop.is_over:
+            stopped.add_metric([group, stop.kind], 1)
+    yield stopped
+    meaning = "Stretches of invalid text that became U+FFFD."
+    yield _PLAIN.one("counter", "oni_producer_replaced_text", meaning, replacer.count)

@@ -38,7 +38,9 @@ class CdcError(InformixError):
 
 class CdcApi:
     def __init__(self, login: Login, read_timeout: float) -> None:
-        self._login, self._patience = login, read_timeout
+        self._login = login
+        self.patience = read_timeout
+        """How long it tries to get a table to itself."""
         self._database = login.database.lower()
         with self._explaining(), ExitStack() as opened:
 
@@ -101,11 +103,11 @@ class CdcApi:
         failure = f"Full row logging cannot be turned {'on' if on else 'off'} for {name}"
         try:
             try:
-                outwaiting_locks(self._patience, call)
+                outwaiting_locks(self.patience, call)
             except InformixError as error:
                 if abs(error.code) != -_STILL_CAPTURED or not self._close_probes():
                     raise
-                outwaiting_locks(self._patience, call)
+                outwaiting_locks(self.patience, call)
         except LockedError as error:
             raise LockedError(f"{failure} while other sessions use it", error.code) from None
         except (CdcError, TransientError):

@@ -1,6 +1,6 @@
 """The source database: the checks at start-up, its selected tables, and where capture starts."""
 
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import TypeVar
@@ -9,19 +9,19 @@ from oni_producer.informix.api import CdcApi
 from oni_producer.informix.beacon import find_beacon
 from oni_producer.informix.catalog import read_catalog
 from oni_producer.informix.locks import LOCK_SECONDS, connect_reader, outwaiting_locks
-from oni_producer.informix.log import RELOAD, LogicalLog
+from oni_producer.informix.log import LogicalLog
 from oni_producer.informix.probe import Probe
 from oni_producer.informix.session import Pace, Session
-from oni_producer.informix.watch import check_unchanged, fingerprints, lacking_full_rows
+from oni_producer.informix.watch import fingerprints, lacking_full_rows
 from oni_producer.model.catalog import CatalogTable
 from oni_producer.model.position import CatalogNotes, Position, TableNotes
-from oni_producer.model.selection import select_tables
-from oni_producer.model.shapes import AlteredError, shape_text
+from oni_producer.model.selection import check_entries, select_table, select_tables
+from oni_producer.model.shapes import shape_text
 from oni_shared.config import Config
 from oni_shared.errors import Faults, OniError, gathering
 from oni_shared.informix.coltypes import SMART_OBJECTS
 from oni_shared.informix.connection import Connection
-from oni_shared.informix.errors import InformixError, TransientError
+from oni_shared.informix.errors import TransientError
 from oni_shared.informix.login import Login
 from oni_shared.schema import Table
 from oni_shared.types import LARGE_OBJECTS
@@ -41,13 +41,37 @@ def captured_columns(catalog_table: CatalogTable, table: Table) -> list[str]:
     ]
 
 
+def log_full_rows(
+    connection: Connection, api: CdcApi, tables: Sequence[CatalogTable]
+) -> TableNotes:
+    """Turns full row logging on where it is off, and notes the tables."""
+    ids = [table.id for table in tables]
+    lacking = lacking_full_rows(connection, ids)
+    for table in tables:
+        if table.id in lacking:
+            api.set_full_row_logging(table, True)
+    prints = fingerprints(connection, ids)
+    return {table.full_name: (table.id, prints.get(table.id, 0)) for table in tables}
+
+
 class SourceDatabase:
     """Making one runs the checks, and changes nothing on the server."""
 
-    def __init__(self, config: Config, faults: Faults | None = None) -> None:
-        """Given `faults`, it notes there what is wrong, and is good only for more checks."""
+    def __init__(
+        self,
+        config: Config,
+        faults: Faults | None = None,
+        vet: Callable[[Table], object] | None = None,
+    ) -> None:
+        """Given `faults`, it notes there what is wrong, and is good only for more checks.
+
+        Given `vet`, which raises for a table that later steps refuse, a table that cannot be
+        captured is only left out as `unfit`.
+        """
         self.config = config
         self.pace = Pace.of(config.threading)
+        self.unfit: dict[CatalogTable, OniError] = {}
+        self._vet = vet or (lambda table: None)
         self._login = Login.of_source(config.source)
         self.name = self._login.database.lower()
         with closing(self.connect()) as connection, gathering(faults) as found:
@@ -57,7 +81,16 @@ class SourceDatabase:
                 self.identity = self._identify(connection)
             with found.noting(but_not=TransientError), closing(self.connect_api()) as api:
                 Session(api, self.pace).close()
-            self._select(self.patiently(partial(read_catalog, connection)), found)
+            catalog, entries = (
+                self.patiently(partial(read_catalog, connection)),
+                config.source.tables,
+            )
+            self.last_tabid = max((table.id for table in catalog), default=0)
+            if vet is None:
+                selected = select_tables(catalog, entries, live=True, faults=found)
+                self._hold({table: selected[table.id] for table in catalog if table.id in selected})
+            else:
+                self._hold(dict(self._fit(check_entries(catalog, entries, found))))
         self.sessions = 0
         """How many CDC sessions have been opened for capture."""
 
@@ -66,31 +99,37 @@ class SourceDatabase:
         """How long a session may take to show a commit."""
         return 2 * self.config.source.read_timeout + self.pace.longest_read
 
-    def _select(self, catalog: Sequence[CatalogTable], faults: Faults | None = None) -> None:
-        self.selected = select_tables(catalog, self.config.source.tables, live=True, faults=faults)
+    def select(self, listed: CatalogTable) -> Table:
+        """Raises OniError if it cannot be captured."""
+        self._vet(table := select_table(listed, self.config.source.tables))
+        return table
+
+    def replace(
+        self, name: str, listed: CatalogTable | None = None, table: Table | None = None
+    ) -> None:
+        """Forget the table of this name, and take on another, or its present definition."""
+        held = {each: self.selected[each.id] for each in self.catalog if each.full_name != name}
+        self.unfit = {each: error for each, error in self.unfit.items() if each.full_name != name}
+        if listed is not None and table is not None:
+            held = {each: t for each, t in held.items() if each.id != listed.id} | {listed: table}
+        self._hold(held)
+
+    def _fit(self, catalog: Sequence[CatalogTable]) -> Iterator[tuple[CatalogTable, Table]]:
+        for listed in catalog:
+            try:
+                yield listed, self.select(listed)
+            except OniError as error:
+                self.unfit[listed] = error
+
+    def _hold(self, tables: dict[CatalogTable, Table]) -> None:
+        self.catalog = sorted(tables, key=lambda listed: listed.id)
+        self.selected = {listed.id: tables[listed] for listed in self.catalog}
         self.tables: Sequence[Table] = tuple(self.selected.values())
-        self.catalog = [table for table in catalog if table.id in self.selected]
-        self.columns = {t: captured_columns(t, self.selected[t.id]) for t in self.catalog}
 
-    def refresh(self, live: Sequence[CatalogTable], taking: Set[str], leaving: Set[str]) -> None:
-        """Take on the tables' present definitions. Only one in `taking` may be a new table."""
-        by_id = {(table.id, table.full_name): table for table in live}
-        catalog = [table for table in live if table.full_name in taking] + [
-            table if table.full_name in leaving else by_id.get((table.id, table.full_name), table)
-            for table in self.catalog
-            if table.full_name not in taking
-        ]
-        if set(catalog) != set(self.catalog):
-            self._select(sorted(catalog, key=lambda table: table.id))
-
-    def check_columns(self, connection: Connection, names: Set[str]) -> None:
-        """Raises AlteredError if one of these tables has other columns than were read."""
-        known = {t.id: t.columns for t in self.catalog if t.full_name in names}
-        if any(known.get(t.id, t.columns) != t.columns for t in read_catalog(connection, known)):
-            raise AlteredError
-
-    def shapes(self) -> dict[str, str]:
-        return {table.full_name: shape_text(table) for table in self.catalog}
+    def columns(self, names: Container[str]) -> dict[CatalogTable, list[str]]:
+        """Of these tables, for cdc_startcapture."""
+        listed = (table for table in self.catalog if table.full_name in names)
+        return {table: captured_columns(table, self.selected[table.id]) for table in listed}
 
     def connect(self, lock_seconds: int = LOCK_SECONDS, autocommit: bool = True) -> Connection:
         return connect_reader(
@@ -112,8 +151,7 @@ class SourceDatabase:
 
     @contextmanager
     def probing(self, table: Table | None = None) -> Iterator[Probe]:
-        name = table and table.full_name
-        watched = {t: columns for t, columns in self.columns.items() if t.full_name == name}
+        watched = self.columns([table.full_name] if table else [])
         with (
             closing(self.connect()) as connection,
             closing(self.connect_api()) as api,
@@ -128,11 +166,16 @@ class SourceDatabase:
 
     def first_position(self, start_lsn: int) -> Position:
         """Reading starts early enough to see the beginning of whatever commits after the start."""
+        with gathering() as faults:
+            for error in self.unfit.values():
+                faults.add(error)
         return self.patiently(partial(self._first_position, start_lsn))
 
     def _first_position(self, start_lsn: int) -> Position:
         with closing(self.connect()) as connection, closing(self.connect_api()) as api:
-            notes = CatalogNotes(self.adopt_tables(connection, api, set()), shapes=self.shapes())
+            shapes = {table.full_name: shape_text(table) for table in self.catalog}
+            tables = log_full_rows(connection, api, self.catalog)
+            notes = CatalogNotes(tables, shapes=shapes, last_tabid=self.last_tabid)
             if start_lsn:
                 logs = LogicalLog.read(connection)
                 logs.check_spelling(start_lsn)
@@ -152,59 +195,12 @@ class SourceDatabase:
                 "source.snapshot: initial."
             )
 
-    def check(self, connection: Connection, position: Position) -> tuple[LogicalLog, TableNotes]:
-        """Stop unless reading from the position will deliver every change since.
-
-        A table that was altered is left out: its rows are in doubt in any case. One with a new
-        fragment that lacks full row logging raises AlteredError.
-        """
+    def check(self, connection: Connection, position: Position) -> LogicalLog:
+        """Stop unless the log holds every change since the position."""
         self.check_identity(connection)
         logs = LogicalLog.read(connection)
         logs.check_holds(position)
-        noted = position.notes.tables if position.notes else {}
-        ids = {table.full_name: tabid for tabid, table in self.selected.items()}
-        known = {tabid: value for name, (tabid, value) in noted.items() if ids.get(name) == tabid}
-        faults = Faults()
-        for name in (name for name in noted if name in ids and ids[name] not in known):
-            faults.add(
-                OniError(
-                    f"Table {name} was dropped and created again, or another took its name. "
-                    f"No CDC record tells of the rows that changed so. {RELOAD}."
-                )
-            )
-        shapes = position.notes.shapes if position.notes else {}
-        for listed in self.catalog:
-            if shapes.get(listed.full_name) not in (None, shape_text(listed)):
-                known.pop(listed.id, None)
-        try:
-            present = check_unchanged(connection, {key: self.selected[key] for key in known}, known)
-        except InformixError:
-            raise
-        except OniError as error:
-            faults.add(
-                OniError(
-                    f"{error} If no row has changed unseen, start with -l "
-                    f"{position.commit_lsn + 1:#x}. Otherwise it must be loaded again. {RELOAD}."
-                )
-            )
-        faults.raise_any()
-        if not lacking_full_rows(connection, [t for t in known if present[t] != known[t]]):
-            return logs, self._by_name(present)
-        if position.is_in_transaction:
-            return logs, self._by_name(known)
-        raise AlteredError
-
-    def adopt_tables(self, connection: Connection, api: CdcApi, noted: Set[str]) -> TableNotes:
-        """Turn on full row logging for the tables that are not noted yet, and note those."""
-        new = [table for table in self.catalog if table.full_name not in noted]
-        lacking = lacking_full_rows(connection, [table.id for table in new])
-        for table in new:
-            if table.id in lacking:
-                api.set_full_row_logging(table, True)
-        return self._by_name(fingerprints(connection, [table.id for table in new]))
-
-    def _by_name(self, prints: dict[int, int]) -> TableNotes:
-        return {self.selected[tabid].full_name: (tabid, value) for tabid, value in prints.items()}
+        return logs
 
     def _identify(self, connection: Connection) -> str:
         """By its catalog's partition, which a secondary shares and a new database does not."""

@@ -16,7 +16,7 @@ def select_images(
     connection: Connection, table: Table, tail: str = "", values: Sequence[Any] = (), first: int = 0
 ) -> Generator[Image, None, None]:
     """The rows that `tail` (WHERE ...) selects, without their large objects."""
-    decoder = query_decoder(table, connection.encoding)
+    decoder = query_decoder(table, connection.encoding, connection.text_errors)
     columns = ", ".join(f"t.{identifier(name)}" for name in decoder.names)
     # The directive has the server walk the key's index, and not sort the rest of the table.
     head = f"SELECT {{+FIRST_ROWS}} FIRST {first}" if first else "SELECT"

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from more_itertools import chunked
 
 from oni_producer.informix.catalog import RAW_FLAG, TABLES, Tabids, about_tables
-from oni_shared.errors import OniError, gathering
+from oni_producer.model.position import TableNotes
 from oni_shared.informix.connection import Connection
 from oni_shared.schema import Table
 
+DROPPED = "was dropped"
 _FULL_ROW_LOGGING = 0x04000000
 _BY_INTERVAL = "N"
 _AUTOMATIC_NAME = "sys_p"
@@ -86,38 +87,38 @@ def versions(connection: Connection, tabids: Tabids = None) -> list[tuple[int, .
     return about_tables(connection, _VERSIONS, tabids)
 
 
-def check_unchanged(
-    connection: Connection, tables: Mapping[int, Table], known: Mapping[int, int]
-) -> dict[int, int]:
-    """Raises OniError if rows may have changed unseen. Returns what to pass as `known` next.
+def table_names(connection: Connection) -> dict[int, Table]:
+    """Every table's, by its id."""
+    rows = about_tables(connection, TABLES)
+    return {tabid: Table(owner.rstrip(), name.rstrip(), ()) for tabid, owner, name, *_ in rows}
 
-    The result differs from `known` only when the server has added a fragment for a new interval.
+
+def survey(connection: Connection, noted: TableNotes) -> tuple[TableNotes, dict[str, str]]:
+    """The tables that are as noted, and what has happened to the others.
+
+    A fingerprint differs from the noted one when the server has added a fragment for an interval.
     """
-    storage = _read_storage(connection, tables)
+    storage = _read_storage(connection, [tabid for tabid, _ in noted.values()])
     headers = _read_headers(connection, _partitions(storage))
-    with gathering() as faults:
-        for tabid, table in tables.items():
-            if cause := _cause(table, storage.get(tabid), headers, known.get(tabid)):
-                name = table.full_name
-                faults.add(
-                    OniError(
-                        f"Table {name} {cause}, so its rows can differ from what was captured. "
-                        f'To go on without it, add "!{name}" to source.tables.'
-                    )
-                )
-    return {tabid: _fingerprint(found.partitions) for tabid, found in storage.items()}
+    sound, causes = {}, {}
+    for name, (tabid, known) in noted.items():
+        if cause := _cause(name, storage.get(tabid), headers, known):
+            causes[name] = cause
+        else:
+            sound[name] = tabid, _fingerprint(storage[tabid].partitions)
+    return sound, causes
 
 
 def _cause(
-    table: Table, storage: _Storage | None, headers: Mapping[int, _Header], known: int | None
+    name: str, storage: _Storage | None, headers: Mapping[int, _Header], known: int
 ) -> str | None:
     if storage is None:
-        return "was dropped, or dropped and created again"
-    if storage.full_name != table.full_name:
+        return DROPPED
+    if storage.full_name != name:
         return f"was renamed to {storage.full_name}"
     if storage.is_raw:
         return "was made RAW, which is not logged (undo it with ALTER TABLE ... TYPE (STANDARD))"
-    if known is not None and not _has_only_grown(storage, headers, known):
+    if not _has_only_grown(storage, headers, known):
         return "had a fragment attached, detached or rebuilt"
     if _is_turned_off(storage, _lacking(storage, headers)):
         return "had full row logging turned off"

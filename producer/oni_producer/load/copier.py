@@ -69,7 +69,7 @@ class Copier:
 
     def give_up(self, rows: Rows) -> None:
         """On the first table. The overlap of those before it must still be passed."""
-        load = replace(self.load, tables=self.load.tables[1:], token=None)
+        load = replace(self._settled(), tables=self.load.tables[1:], token=None)
         until = 0 if load.tables else rows.now()
         self.set_load(replace(load, overlap_until=max(until, load.overlap_until)))
 
@@ -88,7 +88,12 @@ class Copier:
         log.info("Loading %s%s.", table.full_name, _about(rows.estimate(table), ": about {} rows"))
         self._hidden_token = None
         begin = Change(Op.LOAD_BEGIN, table, 0, None, None)
-        return self._made([begin], replace(self.load, token="", rows=0, shape=_shape(table)))
+        load = replace(self._settled(), token="", rows=0, shape=_shape(table))
+        return self._made([begin], load)
+
+    def _settled(self) -> Load:
+        first = self.load.tables[0]
+        return replace(self.load, stale=tuple(name for name in self.load.stale if name != first))
 
     def _reads(
         self, rows: Rows, table: Table, chunk: Sequence[Image], token: str | None, until: int

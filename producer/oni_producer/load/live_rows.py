@@ -19,7 +19,7 @@ from oni_producer.model.gathering import gathered
 from oni_producer.model.position import Position
 from oni_producer.model.spill import Spill
 from oni_shared.core.image import Image, image_of
-from oni_shared.errors import OniError
+from oni_shared.errors import TableError
 from oni_shared.informix.connection import Connection
 from oni_shared.informix.errors import InformixError, LockedError
 from oni_shared.record import Op
@@ -115,11 +115,12 @@ class LiveRows(TableReader):
             except InformixError:
                 if not is_late.is_set():
                     raise
-                raise OniError(
+                raise TableError(
+                    table.full_name,
                     f"{table.full_name} has no key, and could not be read in the {seconds:g} "
                     "seconds for which it may be locked. The lock is released. Raise "
                     "source.snapshot_lock_seconds, or name unique columns with `key` in the "
-                    "table's entry of source.tables, which needs no lock."
+                    "table's entry of source.tables, which needs no lock.",
                 ) from None
             finally:
                 timer.cancel()

@@ -12,7 +12,9 @@ def flagging_loaded(batch: Batch) -> Step | None:
 
 def _flagged(transaction: Transaction, change: Change) -> Change:
     load, name = transaction.before.load, change.table.full_name
-    if not (transaction.load and transaction.is_logged and load) or change.table.key:
+    if not (transaction.load and transaction.is_logged and load):
         return change
-    is_held = transaction.commit_lsn <= load.cuts.get(name, 0) or name in load.tables
+    is_held = name in load.stale
+    if not change.table.key:
+        is_held = transaction.commit_lsn <= load.cuts.get(name, 0) or name in load.tables
     return change._replace(detail={IN_LOAD: True}) if is_held else change

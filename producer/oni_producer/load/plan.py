@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from oni_producer.load.requests import Request
+from oni_producer.model.control import Request
 from oni_producer.model.position import Load, Position
 from oni_shared.record import EVERY_GROUP
+from oni_shared.schema_change import SchemaChange
 
 
 def is_over(load: Load, position: Position) -> bool:
@@ -17,23 +18,23 @@ def rotated(load: Load, count: int = 1) -> Load:
     return replace(load, tables=(*load.tables[count:], *load.tables[:count]), token=None)
 
 
-def with_request(position: Position, request: Request) -> Load | None:
+def with_request(position: Position, request: Request, tables: list[str]) -> Load | None:
     """None if the request is being served, or must wait for another group's load."""
     load = position.load
-    if load and load.requests.get(request.name) == request.modified:
+    if load and load.requests.get(request.id) == request.modified:
         return None
     if load is None or (is_over(load, position) and not load.requests):
         load = Load(request.group, ())
     if load.group != request.group:
         return None
     # The rows that have been sent may be the very ones that are wanted again.
-    starts_again = bool(load.tables) and load.tables[0] in request.tables
+    starts_again = bool(load.tables) and load.tables[0] in tables
     return replace(
         load,
-        tables=tuple(dict.fromkeys((*load.tables, *request.tables))),
+        tables=tuple(dict.fromkeys((*load.tables, *tables))),
         from_export=False,
         token=None if starts_again else load.token,
-        requests=load.requests | {request.name: request.modified},
+        requests=load.requests | {request.id: request.modified},
     )
 
 
@@ -49,3 +50,18 @@ def with_new_tables(position: Position, names: list[str]) -> Load | None:
         again = (*load.tables, *load.cuts)
         load = replace(load, group=EVERY_GROUP, tables=again, token=None, cuts={})
     return replace(load, tables=tuple(dict.fromkeys((*load.tables, *names))))
+
+
+def after_changes(position: Position, changes: dict[str, SchemaChange]) -> Load | None:
+    """With the tables that these `ddl` records promise a load of, by their full names."""
+    load, names = position.load, []
+    for name, change in changes.items():
+        old = change.old_name
+        was_loading = old and load and f"{old.owner}.{old.name}" in load.tables
+        if change.reload or was_loading:
+            names.append(name)
+    if not names or not (load := with_new_tables(position, names)):
+        return load
+    token = None if load.tables[0] in names else load.token
+    stale = tuple(dict.fromkeys((*load.stale, *names)))
+    return replace(load, token=token, starts_after=None, stale=stale)

@@ -12,20 +12,22 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from oni_producer.load.copier import Copier
-from oni_producer.load.plan import is_over, rotated, with_new_tables, with_request
-from oni_producer.load.requests import Request, Requests
+from oni_producer.load.plan import after_changes, is_over, rotated, with_new_tables, with_request
 from oni_producer.load.rows import BusyError, NotNowError, Rows
 from oni_producer.load.waiting import BusyTables
+from oni_producer.model.control import Control, Request
 from oni_producer.model.events import Batch, Event, Flush, Progress, Transaction
 from oni_producer.model.position import Load, Position
 from oni_producer.model.roles import Source, SourceOver
 from oni_producer.watching.stats import Stats
 from oni_shared.config.source import SourceConfig
+from oni_shared.control_notes import Verb
 from oni_shared.errors import ConfigError
 from oni_shared.log import Throttle
-from oni_shared.record import EVERY_GROUP
+from oni_shared.record import EVERY_GROUP, Op
 from oni_shared.schema import Table
-from oni_shared.schema_change import RELOAD
+from oni_shared.schema_change import SchemaChange
+from oni_shared.table_state import TableState
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +48,14 @@ class LoadingSource(SourceOver):
         *,
         hides_key: Callable[[Table], bool] = lambda table: False,
         stats: Stats | None = None,
+        control: Control | None = None,
     ) -> None:
         super().__init__(stream)
         self._config, self._hides_key = config, hides_key
         self._live, self._export = live, export
         self._has_stream = config.snapshot != "only"
         self._warning = Throttle()
+        self._control = control or Control(None)
         self._busy = BusyTables(stats or Stats())
 
     def first_position(self, start_lsn: int) -> Position:
@@ -68,11 +72,10 @@ class LoadingSource(SourceOver):
 
     def read(self, position: Position) -> Generator[Batch, None, None]:
         self._copier = Copier(position, self._hides_key, self._has_stream)
-        self._requests = Requests(self._config.control_dir if self._live else None)
         self._queued: set[Request] = set()
         self._next_look = self._next_turn = self._next_chunk = 0.0
-        self._add_new_tables()
         if not self._has_stream:
+            self._add_new_tables()
             yield from self._load_only()
             return
         asked = time.monotonic()
@@ -151,19 +154,19 @@ class LoadingSource(SourceOver):
         if name != load.tables[0]:
             self._copier.set_load(load := rotated(load, load.tables.index(name)))
         table = next((t for t in self.tables if t.full_name == name), None)
-        if table is None:
+        position = self._copier.position
+        absence = position.notes.absences.get(name) if position.notes else None
+        if table is None or (absence and absence.state is not TableState.RELEASED):
             with suppress(NotNowError):
                 self._copier.give_up(rows)
                 log.warning("%s is no longer captured, so its load is given up.", name)
             return
-        position = self._copier.position
         if not load.from_export and position.notes and table.full_name not in position.notes.tables:
             if not self._has_stream:
                 raise ConfigError(
                     f"{table.full_name} is released, or new to this topic, and can be loaded only "
                     "while its changes are captured. Run with source.snapshot: initial."
                 )
-            # It is released, or the session that captures it has yet to open.
             self._copier.set_load(rotated(load))
             return
         limit = self._config.snapshot_rows_per_second
@@ -206,26 +209,41 @@ class LoadingSource(SourceOver):
             # The load must be stored before its requests are gone.
             yield [Progress(self._copier.position), Flush()]
             for name, modified in load.requests.items():
-                self._requests.remove(name, modified)
+                self._control.done(name, modified)
             self._copier.set_load(replace(load, requests={}))
-        for request in self._requests.find(self.tables):
-            if load := with_request(self._copier.position, request):
+        for request in self._control.pending(Verb.LOAD):
+            if not (tables := self._tables_for(request)):
+                continue
+            if load := with_request(self._copier.position, request, tables):
                 whom = "every sink" if load.group == EVERY_GROUP else f"the sink group {load.group}"
-                log.info("%s: loading %d table(s) for %s.", request.name, len(request.tables), whom)
+                log.info("%s: loading %d table(s) for %s.", request.id, len(tables), whom)
                 self._copier.set_load(load)
             elif self._load and self._load.group != request.group and request not in self._queued:
                 self._queued.add(request)
-                log.info("%s waits until the stream has passed another group's load.", request.name)
+                log.info("%s waits until the stream has passed another group's load.", request.id)
+
+    def _tables_for(self, request: Request) -> list[str]:
+        """A table that is suspended is loaded when it comes back."""
+        notes = self._copier.position.notes
+        absent = (
+            {n for n, each in notes.absences.items() if each.state is TableState.SUSPENDED}
+            if notes
+            else set()
+        )
+        names = dict.fromkeys([*(table.full_name for table in self.tables), *sorted(absent)])
+        return self._control.tables_of(request, names)
 
     def _add_altered_tables(self, transaction: Transaction) -> None:
-        names = [c.table.full_name for c in transaction.changes if (c.detail or {}).get(RELOAD)]
-        if names and (load := with_new_tables(self._copier.position, names)):
-            token = None if load.tables[0] in names else load.token
-            self._copier.set_load(replace(load, token=token, starts_after=None))
+        changes = {
+            change.table.full_name: SchemaChange.from_json(change.detail or {})
+            for change in transaction.changes
+            if change.op is Op.DDL
+        }
+        self._copier.set_load(after_changes(self._copier.position, changes))
 
     def _add_new_tables(self) -> None:
         position = self._copier.position
         if position.notes and self._live and self._config.snapshot != "never":
-            known = {*position.notes.tables, *position.notes.released}
+            known = {*position.notes.tables, *position.notes.absences}
             new = [t.full_name for t in self.tables if t.full_name not in known]
             self._copier.set_load(with_new_tables(position, new))

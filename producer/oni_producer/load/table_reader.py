@@ -16,7 +16,7 @@ from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.stages.large_objects import LargeObjects
 from oni_shared.core.image import AnyRow, Image, image_of
 from oni_shared.core.sqltext import identifier
-from oni_shared.errors import DataError
+from oni_shared.errors import DataError, TableError
 from oni_shared.informix.errors import InformixError, LockedError, TransientError
 from oni_shared.schema import Table
 from oni_shared.types import LARGE_OBJECTS, Kind
@@ -61,6 +61,13 @@ class TableReader(CommittedReader):
                     size += len(whole.text)
         return Chunk(rows, following)
 
+    def scan(self, table: Table) -> Iterator[Image]:
+        """In one query, and so in any order."""
+        with self.translating(table), closing(self.database.connect()) as connection:
+            yield from filter(
+                None, (self._completed(table, r) for r in select_images(connection, table))
+            )
+
     def by_keys(self, table: Table, keys: Iterable[AnyRow]) -> list[Image]:
         """The rows with these keys, in any order. A table without a key matches whole rows."""
         names = table.key or tuple(table.types)
@@ -95,9 +102,10 @@ class TableReader(CommittedReader):
                 raise NotNowError(str(error)) from None
             if table is None:
                 raise
-            raise DataError(
+            raise TableError(
+                table.full_name,
                 f"Table {table.full_name} cannot be read: {error}. "
-                "See that source.user may SELECT from it."
+                "See that source.user may SELECT from it.",
             ) from None
         except DataError:
             self.close()
@@ -117,10 +125,11 @@ class TableReader(CommittedReader):
     def _repeated(self, table: Table, row: Image) -> Exception:
         if len(self.by_keys(table, [row])) < 2:
             return NotNowError("a row moved while it was read")
-        return DataError(
+        return TableError(
+            table.full_name,
             f"Table {table.full_name}: several rows have the same ({', '.join(table.key)}), and a "
             "target would keep only one. Give the table a `key` that is unique in source.tables, "
-            "or none."
+            "or none.",
         )
 
 

@@ -1,7 +1,7 @@
 """The source's tables as its catalog lists them, before any are selected."""
 
 from itertools import dropwhile, islice
-from typing import Annotated, Self
+from typing import Annotated, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -10,6 +10,16 @@ from oni_shared.informix.coltypes import COLLECTIONS
 Name = Annotated[str, Field(min_length=1)]
 BEACON = "oni_beacon"
 """The producer's own table in the source. It is never selected."""
+SCRATCH = "oni_doctor_"
+"""Begins the names of a round trip's tables. Only an entry that spells it out selects them."""
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def full_name(self) -> str: ...
 
 
 class CatalogEntry(BaseModel):

@@ -88,6 +88,13 @@ Batch = list[Event]
 """What one read of the source gave. It holds a few megabytes at most."""
 
 
+def reached_by(batch: Batch) -> Position | None:
+    for event in reversed(batch):
+        if not isinstance(event, Flush):
+            return event.position if isinstance(event, Progress) else event.after
+    return None
+
+
 @lru_cache(maxsize=1024)
 def user_name(uid: int) -> str | None:
     """On this host."""

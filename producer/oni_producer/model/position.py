@@ -1,6 +1,9 @@
 """Where a capture stands: all that a source needs to resume, as each output stores it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+
+from oni_shared.table_state import TableState
 
 TableNotes = dict[str, tuple[int, int]]
 """Each captured table's id and fingerprint, by its full name."""
@@ -25,6 +28,22 @@ class SessionId:
 
 
 @dataclass(frozen=True)
+class Absence:
+    """Why a table is out of the capture."""
+
+    state: TableState
+    since: int
+    """Unix seconds."""
+    cause: str = ""
+    not_before: int = 0
+    """It may come back only once reading would start after this LSN."""
+    bad_row: str | None = None
+    """The key of the row that must be mended first, as JSON. It is empty if that is not known."""
+    was_called: str = ""
+    """Before a rename."""
+
+
+@dataclass(frozen=True)
 class CatalogNotes:
     """What the next run must know of a live server, to notice what happened in between."""
 
@@ -33,11 +52,39 @@ class CatalogNotes:
     released: dict[str, int | None] = field(default_factory=dict)
     """The tables that are out of the capture for now, each with a digest of its write counters."""
     shapes: dict[str, str] = field(default_factory=dict)
-    """Each table's columns. Kafka keeps these apart, and writes one only when it changes."""
+    """Each table's definition. Kafka keeps these apart, and writes one only when it changes."""
     altered_at: dict[str, int] = field(default_factory=dict)
     """For a table that has been altered or acquired, an LSN after the last time."""
     unsure: tuple[str, ...] = ()
     """The tables that a move of the position has left in need of a load."""
+    absent: dict[str, Absence] = field(default_factory=dict)
+    """The tables that are released, suspended or dropped. Version 1 has only `released`."""
+    last_tabid: int = 0
+    """A table with a higher id was created since the catalog was last read."""
+
+    @property
+    def absences(self) -> dict[str, Absence]:
+        return dict.fromkeys(self.released, Absence(TableState.RELEASED, 0)) | self.absent
+
+    @property
+    def former_names(self) -> set[str]:
+        """Of the tables that have been captured, whether or not they are there now."""
+        renamed = (absence.was_called for absence in self.absent.values() if absence.was_called)
+        return {*self.tables, *self.absences, *renamed}
+
+    def having_seen(self, tabids: Iterable[int]) -> "CatalogNotes":
+        """A new table can hide behind the name of one that is released."""
+        return self if self.released else replace(self, last_tabid=max([self.last_tabid, *tabids]))
+
+    def without(self, name: str) -> "CatalogNotes":
+        """With only the table's shape, and when it was altered."""
+        return replace(
+            self,
+            tables={n: each for n, each in self.tables.items() if n != name},
+            released={n: each for n, each in self.released.items() if n != name},
+            absent={n: each for n, each in self.absent.items() if n != name},
+            unsure=tuple(n for n in self.unsure if n != name),
+        )
 
 
 @dataclass(frozen=True)
@@ -62,6 +109,8 @@ class Load:
     """The fingerprint of each table's file in an export, once that has been checked."""
     starts_after: int | None = 0
     """The log up to this LSN lacks some changes, so it is read before any row. None: find it."""
+    stale: tuple[str, ...] = ()
+    """Of the tables, those whose copies their changes may not fit until their load begins."""
 
 
 @dataclass(unsafe_hash=True)

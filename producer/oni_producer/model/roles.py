@@ -6,6 +6,7 @@ from typing import Protocol
 
 from oni_producer.model.events import Batch, Change, Transaction
 from oni_producer.model.position import Position
+from oni_shared.errors import TableError
 from oni_shared.schema import Table
 
 Step = Callable[[Transaction, Change], Change]
@@ -50,6 +51,10 @@ class Source(Protocol):
         """By id: what has been read of each transaction that is open now, if that is wanted."""
         return {}
 
+    def suspend(self, error: TableError) -> bool:
+        """Whether the next `read` will go on without that table."""
+        return False
+
     def close(self) -> None:
         """By default it holds nothing between reads."""
         return
@@ -71,6 +76,9 @@ class SourceOver(Source):
 
     def unfinished(self) -> dict[int, Callable[[], Batch]]:
         return self.inner.unfinished()
+
+    def suspend(self, error: TableError) -> bool:
+        return self.inner.suspend(error)
 
     def close(self) -> None:
         self.inner.close()

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import filterfalse
 
-from oni_producer.model.catalog import BEACON, CatalogColumn, CatalogTable
+from oni_producer.model.catalog import BEACON, SCRATCH, CatalogColumn, CatalogTable, Named
 from oni_shared.config.source import TableConfig
 from oni_shared.errors import ConfigError, Faults, gathering
 from oni_shared.informix.coltypes import COMPOSITES, DOCUMENTS, SMART_OBJECTS
@@ -35,27 +35,48 @@ def select_tables(
     A replay has the same tables as the `live` run that recorded it, but no large object's value.
     Values `in_files` are not read by key, so large objects need neither a key nor a setting.
     """
-    selected, wanted = {}, [table for table in catalog if is_selected(table, entries)]
+    selected = {}
     with gathering(faults) as found:
-        for entry in entries:
-            _check_entry(entries, entry, catalog, found)
-        for table in wanted:
-            own = [entry for entry in entries if table_matches(entry.name, table)]
+        for table in check_entries(catalog, entries, found):
             with found.noting():
-                selected[table.id] = _table(table, own, live, in_files, found)
-        if not wanted:
-            found.add(
-                ConfigError(
-                    f"source.tables selects none of the source's {len(catalog)} tables. "
-                    "Correct its patterns, or remove it to capture every table."
+                selected[table.id] = _table(
+                    table, entries_for(table, entries), live, in_files, found
                 )
-            )
     return selected
 
 
-def is_selected(table: CatalogTable, entries: Sequence[TableConfig]) -> bool:
-    verdicts = ((entry.name, table_matches(entry.name, table)) for entry in entries)
-    return table.name != BEACON and _wanted(verdicts)
+def check_entries(
+    catalog: Sequence[CatalogTable], entries: Sequence[TableConfig], faults: Faults
+) -> list[CatalogTable]:
+    """Notes what is wrong with the entries as such. Returns the tables that they select."""
+    for entry in entries:
+        _check_entry(entries, entry, catalog, faults)
+    if not (wanted := [table for table in catalog if is_selected(table, entries)]):
+        faults.add(
+            ConfigError(
+                f"source.tables selects none of the source's {len(catalog)} tables. "
+                "Correct its patterns, or remove it to capture every table."
+            )
+        )
+    return wanted
+
+
+def select_table(listed: CatalogTable, entries: Sequence[TableConfig]) -> Table:
+    """Of a live server."""
+    with gathering() as faults:
+        return _table(listed, entries_for(listed, entries), True, False, faults)
+
+
+def entries_for(table: Named, entries: Sequence[TableConfig]) -> list[TableConfig]:
+    return [entry for entry in entries if table_matches(entry.name, table)]
+
+
+def is_selected(table: Named, entries: Sequence[TableConfig]) -> bool:
+    verdicts = [(entry.name, table_matches(entry.name, table)) for entry in entries]
+    is_own = table.name == BEACON or (
+        table.name.startswith(SCRATCH) and not any(m and SCRATCH in p for p, m in verdicts)
+    )
+    return not is_own and _wanted(verdicts)
 
 
 def passes_filters(column: str, entries: Sequence[TableConfig]) -> bool:
@@ -73,7 +94,7 @@ def _matches(pattern: str, name: str) -> bool:
     return pattern == name or fnmatchcase(name, pattern)
 
 
-def table_matches(pattern: str, table: CatalogTable | Table) -> bool:
+def table_matches(pattern: str, table: Named) -> bool:
     # Without a dot, a pattern such as *info* must not match the owner.
     return _matches(pattern, table.name) or ("." in pattern and _matches(pattern, table.full_name))
 

@@ -1,4 +1,4 @@
-"""A table's columns as a position notes them, and how two such shapes are related."""
+"""A table's definition as a position notes them, and how two such shapes are related."""
 
 from collections.abc import Sequence
 
@@ -16,11 +16,28 @@ class AlteredError(Exception):
 
 
 def shape_text(table: CatalogTable) -> str:
-    return orjson.dumps([(c.name, c.type, c.nullable) for c in table.columns]).decode()
+    return table.model_dump_json()
 
 
-def read_shape(text: str) -> Shape:
-    return [CatalogColumn(name=n, type=t, nullable=null) for n, t, null in orjson.loads(text)]
+def read_shape(text: str, now: CatalogTable) -> CatalogTable:
+    """Version 1 has only the columns, and is taken to have had the rest as it is `now`."""
+    fields = orjson.loads(text)
+    if isinstance(fields, dict):
+        return CatalogTable.model_validate(fields)
+    columns = tuple(CatalogColumn(name=n, type=t, nullable=null) for n, t, null in fields)
+    return now.model_copy(update={"columns": columns})
+
+
+def noted_table(text: str | None) -> CatalogTable | None:
+    """None also for version 1."""
+    return CatalogTable.model_validate_json(text) if text and text.startswith("{") else None
+
+
+def differs(text: str, now: CatalogTable) -> bool:
+    if text == shape_text(now):
+        return False
+    was = read_shape(text, now)
+    return (was.id, was.columns, was.key, was.unique) != (now.id, now.columns, now.key, now.unique)
 
 
 def by_name(old: Shape, new: Shape) -> Lineage:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oni_producer.model.catalog import CatalogColumn, CatalogTable
-from oni_producer.model.selection import passes_filters, table_matches
-from oni_producer.model.shapes import Lineage, Shape, by_name, reuses_a_name
+from oni_producer.model.selection import entries_for, passes_filters
+from oni_producer.model.shapes import Lineage, by_name, reuses_a_name
 from oni_producer.schema_changes.archive import SchemaArchive
 from oni_producer.stages.transforms import Transforms
 from oni_shared.config.source import TableConfig
 from oni_shared.core.image import Row
 from oni_shared.core.sqltext import identifier
 from oni_shared.errors import ConfigError, OniError
-from oni_shared.schema import Column, Table
-from oni_shared.schema_change import Add, Drop, Modify, Rename, Step, widens
+from oni_shared.schema import Column, Key, Table
+from oni_shared.schema_change import Add, Drop, Modify, Rekey, Rename, Step, widens
 from oni_shared.sql.ddl_model import ColumnDefinition
 from oni_shared.types import LARGE_OBJECTS, SERIALS, Kind
 
@@ -25,15 +25,17 @@ class Difference:
 
     def __init__(
         self,
-        old: Shape,
+        was_listed: CatalogTable,
         listed: CatalogTable,
         table: Table,
         entries: Sequence[TableConfig],
         archive: SchemaArchive,
     ) -> None:
+        old = was_listed.columns
+        self.has_other_columns = old != listed.columns
         self._listed = listed
         self._table = table
-        self._entries = [entry for entry in entries if table_matches(entry.name, listed)]
+        self._entries = entries_for(listed, entries)
         self._transforms = Transforms(entries)
         self._transform = self._transforms.of(table)
         self._old = {column.name: column for column in old}
@@ -54,6 +56,7 @@ class Difference:
         self.added = [column for column in table.columns if column.name not in self._was]
         for column in table.columns:
             self._doubt(column)
+        self._rekey = self._new_key(was_listed)
 
     def steps(self, fills: Row) -> tuple[Step, ...]:
         """`fills` is what old rows hold in the added columns, on the source."""
@@ -77,7 +80,36 @@ class Difference:
                 steps.append(Modify(now, was))
         # A transform may give a new column the name of one that has gone.
         kept = transform.table.types
-        return tuple(s for s in steps if not (isinstance(s, Drop) and s.name in kept))
+        steps = [step for step in steps if not (isinstance(step, Drop) and step.name in kept)]
+        return (*steps, *filter(None, [self._rekey]))
+
+    def _new_key(self, was_listed: CatalogTable) -> Rekey | None:
+        table, shown = self._table, self._transform.table
+        now_called = {was: name for name, was in self._lineage.items()}
+        seen_as = dict(zip(table.types, shown.types, strict=True))
+
+        def was_usable(key: Key) -> bool:
+            return all(
+                now_called[n] in table.types if n in now_called else self._is_shown(n) for n in key
+            )
+
+        def seen(key: Key, old_names: bool) -> Key:
+            own = {n: now_called.get(n, n) for n in key}
+            return tuple(
+                n if old_names and seen_as.get(own[n], own[n]) == own[n] else seen_as.get(own[n], n)
+                for n in key
+            )
+
+        primary = was_listed.key if was_listed.key and was_usable(was_listed.key) else ()
+        configured = tuple(self._lineage[name] or name for name in table.configured_key)
+        key = configured or primary or next(filter(was_usable, was_listed.unique), ())
+        before = {*seen(primary, False)}, {*seen(key, False)}
+        if before == ({*shown.primary_key}, {*shown.key}):
+            return None
+        # Only under a wider key do the older changes, if they come again, still find their rows.
+        if not (key and before[1] <= {*shown.key}):
+            self.doubts.append("its rows are found by another key")
+        return Rekey(shown.primary_key, shown.key, seen(primary, True), seen(key, True))
 
     def _earlier(self, column: Column) -> Column | None:
         """The column as it was, under its present name. None if targets lack it."""

@@ -63,7 +63,9 @@ class CaptureSource(Source):
 
     def read(self, position: Position) -> Generator[Batch, None, None]:
         """Always reads from the first byte, because the TABSCHEMA records are there."""
-        decoder = ChangeDecoder(self._catalog.tables, self._selected, self.encoding)
+        decoder = ChangeDecoder(
+            self._catalog.tables, self._selected, self.encoding, self._config.text_errors
+        )
         pool = BufferPool(self._config.spill_after_bytes, self._config.spill_dir)
         assembler = Assembler(decoder, pool, position, live=False, salvage=self._salvage)
         assembler.on_discard = self._supervisor.discarded

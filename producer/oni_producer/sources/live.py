@@ -3,31 +3,32 @@
 import logging
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from oni_producer.cdc.assembly import Assembler, ErrorRecordError
 from oni_producer.cdc.buffer import BufferPool
 from oni_producer.cdc.changes import ChangeDecoder
-from oni_producer.informix.catalog import read_catalog
 from oni_producer.informix.cautions import buffered_log
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.log import RELOAD
 from oni_producer.informix.session import Pace, ReadFailedError, StalledError
+from oni_producer.model.control import Control
 from oni_producer.model.events import Batch, Flush, Progress, Transaction
-from oni_producer.model.position import Position
+from oni_producer.model.position import CatalogNotes, Position
 from oni_producer.model.roles import Salvage, Source
 from oni_producer.model.shapes import AlteredError
 from oni_producer.schema_changes.archive import SchemaArchive
+from oni_producer.schema_changes.suspensions import Suspensions
 from oni_producer.schema_changes.tracker import SchemaTracker
 from oni_producer.sources.capture_catalog import CaptureCatalog
 from oni_producer.sources.live_reader import SessionReader
-from oni_producer.sources.live_setbacks import Setbacks
+from oni_producer.sources.live_setbacks import Setbacks, is_unreadable
 from oni_producer.sources.recorder import Recorder
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared.core.framing import TIMEOUT_PREFIX, StreamError
-from oni_shared.errors import DataError
+from oni_shared.errors import DataError, TableError
 from oni_shared.informix.errors import TransientError
 from oni_shared.log import Throttle
 from oni_shared.schema import Table
@@ -48,12 +49,15 @@ class InformixSource(Source):
         supervisor: Supervisor | None = None,
         salvage: Salvage = Salvage.NOTHING,
         is_loadable: bool = False,
+        control: Control | None = None,
     ) -> None:
         """`is_loadable`: a load that a `ddl` record or a `snapshot_` file asks for is served."""
         self._supervisor = supervisor or Supervisor()
         self._salvage = salvage
         self._is_loadable = is_loadable
         self._database = database
+        self._control = control or Control(database.config.source.control_dir)
+        self._suspensions = Suspensions(database, is_loadable and salvage is Salvage.NOTHING)
         self._assembler: Assembler | None = None
         """Of the session that is open."""
         self._warning = Throttle()
@@ -81,6 +85,10 @@ class InformixSource(Source):
     def unfinished(self) -> dict[int, Callable[[], Batch]]:
         return self._assembler.unfinished() if self._assembler else {}
 
+    def suspend(self, error: TableError) -> bool:
+        notes = self._position.notes
+        return notes is not None and error.table in notes.tables and self._suspensions.add(error)
+
     def close(self) -> None:
         if self._recorder is not None:
             self._recorder.close()
@@ -88,7 +96,9 @@ class InformixSource(Source):
     def read(self, position: Position) -> Generator[Batch, None, None]:
         """Never ends, and yields several times a second even while the server is away."""
         self._position = position
-        self._tracker = SchemaTracker(self._database, self._archive, self._is_loadable)
+        self._tracker = SchemaTracker(
+            self._database, self._archive, self._control, self._suspensions, self._is_loadable
+        )
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._setbacks = Setbacks(self._supervisor.stats)
         while True:
@@ -98,9 +108,6 @@ class InformixSource(Source):
                     continue
             except AlteredError:
                 self._tracker.is_stale = True
-                if self._position.is_in_transaction:
-                    with suppress(TransientError), closing(self._database.connect()) as server:
-                        self._database.refresh(read_catalog(server), set(), set())
                 continue
             except TransientError as error:
                 if self._warning.lets_pass():
@@ -113,18 +120,12 @@ class InformixSource(Source):
                 time.sleep(_QUIET_SECONDS)
 
     def _settle(self) -> Iterator[Batch]:
-        """Returns once there is a table to capture."""
         # No schema change may come before the rest of a transaction that is partly published.
-        while not self._position.is_in_transaction:
+        if not self._position.is_in_transaction:
             try:
                 yield from self._tracker.settle(self._position)
             finally:
                 self._position = self._tracker.position
-            released = self._position.notes.released if self._position.notes else {}
-            if any(table.full_name not in released for table in self._database.catalog):
-                break
-            yield [Progress(self._position), Flush()]
-            time.sleep(_QUIET_SECONDS)
         if self._recorder is not None and self._recorder.tables != tuple(self._database.catalog):
             log.warning("--record ends here: a recording holds each table in one shape only.")
             self._recorder.close()
@@ -140,7 +141,9 @@ class InformixSource(Source):
                 yield [Progress(self._position), Flush()]
             if self._recorder is not None:
                 self._recorder.start_session(self._position.commit_lsn)
-            decoder = ChangeDecoder(database.catalog, database.selected, database.encoding)
+            decoder = ChangeDecoder(
+                reader.catalog, database.selected, database.encoding, source.text_errors
+            )
             pool = BufferPool(source.spill_after_bytes, source.spill_dir)
             self._assembler = assembler = Assembler(
                 decoder, pool, self._position, self._salvage, reader.expected, live=True
@@ -156,6 +159,8 @@ class InformixSource(Source):
             except (ErrorRecordError, ReadFailedError) as error:
                 read_lsn = max(assembler.highest_lsn, reader.start_lsn)
                 if setbacks.moves_start(error.code, read_lsn, assembler.position):
+                    return True
+                if is_unreadable(error.code) and self._suspends_young_tables(read_lsn):
                     return True
                 is_record = isinstance(error, ErrorRecordError)
                 cause = (
@@ -176,7 +181,7 @@ class InformixSource(Source):
 
     def _follow(self, reader: SessionReader, assembler: Assembler) -> Iterator[Batch]:
         previous, busy_until = b"", 0.0
-        while not (self._changes_pace() or self._is_wanted(assembler)):
+        while not (self._changes_pace() or self._is_wanted(reader, assembler)):
             if (notes := reader.notes) is not assembler.position.notes:
                 assembler.position = replace(assembler.position, notes=notes)
             reader.position, reader.pulse.news = assembler.position, assembler.news
@@ -205,9 +210,22 @@ class InformixSource(Source):
             elif data is None or is_repeated:
                 yield [assembler.progress()]
 
-    def _is_wanted(self, assembler: Assembler) -> bool:
+    def _suspends_young_tables(self, read_lsn: int) -> bool:
+        """One may have the partition of a table that was dropped after this LSN."""
+        notes = self._position.notes or CatalogNotes({})
+        cause = "the log from before it was taken cannot be read with it"
+        young = (name for name in notes.tables if notes.altered_at.get(name, 0) > read_lsn)
+        errors = (
+            TableError(name, f"Table {name} waits for capture to catch up: {cause}.")
+            for name in young
+        )
+        return any(list(map(self.suspend, errors)))
+
+    def _is_wanted(self, reader: SessionReader, assembler: Assembler) -> bool:
         """Whether the tracker has work, for which the session must end."""
         tracker, position = self._tracker, assembler.position
+        if reader.ends_at is not None and position.commit_lsn >= reader.ends_at:
+            tracker.is_stale = tracker.is_drained = True
         return not position.is_in_transaction and (tracker.is_stale or tracker.is_due(position))
 
     def _changes_pace(self) -> bool:

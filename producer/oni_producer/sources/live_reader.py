@@ -10,12 +10,12 @@ from dataclasses import replace
 from threading import Event, Thread
 
 from oni_producer.informix.api import CdcApi
-from oni_producer.informix.beacon import Beacon
-from oni_producer.informix.database import SourceDatabase
+from oni_producer.informix.beacon import COLUMN, Beacon
+from oni_producer.informix.database import SourceDatabase, log_full_rows
 from oni_producer.informix.log import NEARLY_OVERWRITTEN, LogicalLog, number_of
 from oni_producer.informix.session import Session
-from oni_producer.informix.watch import versions
 from oni_producer.model.position import CatalogNotes, Commit, Position
+from oni_producer.schema_changes.lookout import DroppedError, Lookout
 from oni_producer.sources.live_pulse import Pulse
 from oni_producer.sources.live_setbacks import Setbacks
 from oni_producer.watching.stats import Stats
@@ -40,6 +40,8 @@ class SessionReader:
         """The consumer keeps this up to date, for the watch."""
         self.notes = position.notes
         """The watch keeps these up to date, for the consumer."""
+        self.ends_at: int | None = None
+        """A table was dropped before this LSN. Only this session can read its last changes."""
         interval, patience = database.config.source.check_interval, setbacks.patience
         self.pulse = Pulse(database.modes.is_buffered, interval, patience * database.stall_seconds)
         self._database, self._earliest_lsn = database, setbacks.earliest_lsn
@@ -48,7 +50,6 @@ class SessionReader:
         self._tail, self._pause, self._next_read = b"", _SHORTEST_PAUSE, 0.0
         self._alarm: Exception | None = None
         self._connections: list[Connection] = []
-        self._versions: list[tuple[int, ...]] = []
         self._warning, self._beacon_warning = Throttle(), Throttle()
         self._thread = Thread(target=self._run, name="cdc-open", daemon=True)
         self._thread.start()
@@ -96,60 +97,59 @@ class SessionReader:
 
     def _capture(self, watch: Connection, api: CdcApi) -> None:
         database, position = self._database, self.position
-        earlier = position.notes or CatalogNotes({})
-        captured = [t.id for t in database.catalog if t.full_name not in earlier.released]
-        self._versions = versions(watch, captured)
-        database.check_columns(watch, database.shapes().keys() - earlier.released.keys())
-        logs, noted = database.check(watch, position)
-        tables = noted | database.adopt_tables(watch, api, noted.keys() | earlier.released.keys())
-        for name in tables.keys() - earlier.tables.keys():
-            if position.notes and database.config.source.snapshot != "never":
-                log.info("%s is new to the capture, and its earlier rows will be loaded.", name)
-            else:
-                log.warning(
-                    "%s is new to the capture. To load its earlier rows into the targets, create "
-                    "snapshot_%s in source.control_dir.",
-                    *(name, name),
-                )
-        shapes = database.shapes() | {
-            name: shape
-            for name, shape in earlier.shapes.items()
-            if name in tables or name in earlier.released
-        }
+        notes = position.notes or CatalogNotes({})
+        logs, lookout = database.check(watch, position), Lookout(database, watch)
+        # No schema change may come before the rest of a transaction that is partly published.
+        if not position.is_in_transaction:
+            notes = lookout.captured(notes)
+        columns = database.columns(notes.tables)
+        if not columns:
+            # A session needs a table, and the position must go on moving.
+            beacon = Beacon(watch).table
+            log_full_rows(watch, api, [beacon])
+            columns = {beacon: [COLUMN.name]}
+        self.catalog = list(columns)
         orphan = position.notes and position.notes.session
         if orphan and database.config.threading.cleanup_orphans:
             api.close_orphan(orphan)
-        lsn, self.expected = _start(position, logs, set(tables))
+        lsn, self.expected = _start(position, logs)
         if lsn < self._earliest_lsn:
             lsn, self.expected = self._earliest_lsn, None
         self.start_lsn = lsn
         with closing(Session(api, database.pace)) as session:
-            notes = replace(
-                earlier, tables=tables, session=api.identify(session.number), shapes=shapes
+            self.notes = notes = replace(notes, session=api.identify(session.number))
+            session.activate(columns, lsn)
+            log.info(
+                "Capturing %d table(s) on %s from LSN %#x.", len(notes.tables), logs.server, lsn
             )
-            self.notes = notes
-            session.activate(
-                {t: c for t, c in database.columns.items() if t.full_name in tables}, lsn
-            )
-            log.info("Capturing %d table(s) on %s from LSN %#x.", len(tables), logs.server, lsn)
             self._warn_of_wear(logs)
             self._session, self.describe_error = session, api.describe
             self._settled.set()
-            Thread(target=self._watch, args=(watch, notes), name="cdc-watch", daemon=True).start()
+            Thread(target=self._watch, args=(watch, lookout), name="cdc-watch", daemon=True).start()
             self._closed.wait()
 
-    def _watch(self, connection: Connection, notes: CatalogNotes) -> None:
+    def _watch(self, connection: Connection, lookout: Lookout) -> None:
+        database = self._database
         try:
-            while not self._closed.wait(self._database.config.source.check_interval):
-                # Statistics and DDL lock the catalog. What they do is seen by a later check.
-                with suppress(LockedError):
-                    self.notes = notes = self._checked(connection, notes)
-                logs = LogicalLog.read(connection)
+            while not self._closed.wait(database.config.source.check_interval):
+                logs = database.check(connection, self.position)
                 self._warn_of_wear(logs)
+                if self.ends_at is None and not self.position.is_in_transaction:
+                    # Statistics and DDL lock the catalog. What they do is seen by a later check.
+                    with suppress(LockedError):
+                        self._look(lookout)
                 if self.pulse.wants_a_commit(logs, self.position):
                     self._flash(connection)
         except Exception as error:
             self._alarm = error
+
+    def _look(self, lookout: Lookout) -> None:
+        assert self.notes is not None
+        try:
+            self.notes = lookout.captured(self.notes)
+            self.notes = lookout.others(self.notes)
+        except DroppedError:
+            self.ends_at = self._database.now()
 
     def _flash(self, connection: Connection) -> None:
         """Changes flow without it."""
@@ -160,15 +160,6 @@ class SessionReader:
         except InformixError as error:
             if not isinstance(error, LockedError) and self._beacon_warning.lets_pass():
                 log.warning("%s", error)
-
-    def _checked(self, connection: Connection, notes: CatalogNotes) -> CatalogNotes:
-        database = self._database
-        now = versions(connection, [tabid for tabid, _ in notes.tables.values()])
-        if now != self._versions:
-            database.check_columns(connection, notes.tables.keys())
-            self._versions = now
-        _, noted = database.check(connection, replace(self.position, notes=notes))
-        return replace(notes, tables=notes.tables | noted)
 
     def _warn_of_wear(self, logs: LogicalLog) -> None:
         lsn = self.position.restart_lsn
@@ -183,11 +174,10 @@ class SessionReader:
             )
 
 
-def _start(position: Position, logs: LogicalLog, tables: set[str]) -> tuple[int, Commit | None]:
+def _start(position: Position, logs: LogicalLog) -> tuple[int, Commit | None]:
     """Where to activate, and a commit that proves this to be the log that was read before."""
     commit, notes, lsn = position.last_commit, position.notes, position.restart_lsn
-    # The commit may not be sent again once its tables have left the capture.
-    if commit and logs.has(commit.begin_lsn) and notes and tables.issuperset(notes.tables):
+    if commit and logs.has(commit.begin_lsn):
         return min(lsn, commit.begin_lsn), commit
     if notes and notes.session and notes.session.server != logs.server:
         # A new primary may have written over a quiet stretch that the position has passed.

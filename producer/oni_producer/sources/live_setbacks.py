@@ -16,6 +16,10 @@ _BROKEN = {-83790, -83792, -9810}
 _LONGEST_PATIENCE = 16
 
 
+def is_unreadable(code: int) -> bool:
+    return code in _UNREADABLE
+
+
 class Setbacks:
     def __init__(self, stats: Stats) -> None:
         self.earliest_lsn = 0

@@ -6,6 +6,7 @@ from pathlib import Path
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.load.live_rows import LiveRows
 from oni_producer.load.source import LoadingSource
+from oni_producer.model.control import Control
 from oni_producer.model.roles import Salvage, Source
 from oni_producer.sources.capture import CaptureSource
 from oni_producer.sources.dbexport.source import ExportSource, check_settings
@@ -40,10 +41,17 @@ def open_raw_source(
         if settings.snapshot == "initial":
             log.warning("source.snapshot has no effect: a capture folder holds only changes.")
         return CaptureSource(settings.replay, settings, supervisor, salvage), None
-    database = SourceDatabase(config)
-    source: Source = InformixSource(database, record_to, supervisor, salvage, is_loadable)
+    transforms = Transforms(settings.tables)
+    database = SourceDatabase(config, vet=transforms.of)
+    control = Control(settings.control_dir, supervisor.commands)
+    source: Source = InformixSource(database, record_to, supervisor, salvage, is_loadable, control)
     if is_loadable:
-        hides_key = Transforms(settings.tables).changes_key
-        rows, stats = LiveRows(database), supervisor.stats
-        source = LoadingSource(source, settings, rows, hides_key=hides_key, stats=stats)
+        source = LoadingSource(
+            source,
+            settings,
+            LiveRows(database),
+            hides_key=transforms.changes_key,
+            stats=supervisor.stats,
+            control=control,
+        )
     return source if settings.dbexport is None else ExportSource(settings, source), database

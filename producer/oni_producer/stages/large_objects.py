@@ -21,7 +21,7 @@ from oni_producer.model.roles import OutputInterruptedError, Step
 from oni_producer.stages.transforms import Transforms
 from oni_shared.core.image import AnyRow, Row, as_row, image_of
 from oni_shared.core.sqltext import identifier
-from oni_shared.errors import DataError
+from oni_shared.errors import TableError
 from oni_shared.informix.coltypes import COMPOSITES, DOCUMENTS, SMART_OBJECTS
 from oni_shared.informix.connection import Connection
 from oni_shared.informix.errors import (
@@ -37,6 +37,7 @@ from oni_shared.types import LARGE_OBJECTS, Family
 
 log = logging.getLogger(__name__)
 
+_NO_TABLE = -206
 _LVARCHAR_BYTES = 32739
 _LONGEST_CHARACTER = 4
 _Found = TypeVar("_Found")
@@ -106,8 +107,11 @@ class LargeObjects(CommittedReader):
                 self._note_gone(change, name)
                 return {}
             except (InformixError, TooLargeError, ValueError) as error:
+                if getattr(error, "code", 0) == _NO_TABLE:
+                    self._note_gone(change, name)
+                    return {}
                 self.close()
-                raise self._failure(error, _where(change, name), name) from None
+                raise self._failure(error, change, name) from None
         return values
 
     def _note_gone(self, change: Change, column: str) -> None:
@@ -124,9 +128,10 @@ class LargeObjects(CommittedReader):
             return None
         if family is Family.BINARY:
             return b64encode(content).decode()
-        return content.decode(self.connection.encoding)
+        return content.decode(self.connection.encoding, self.connection.text_errors)
 
-    def _failure(self, error: Exception, where: str, column: str) -> Exception:
+    def _failure(self, error: Exception, change: Change, column: str) -> Exception:
+        where, row = _where(change, column), change.after or {}
         if isinstance(error, ConnectionLostError):
             return OutputInterruptedError(f"{where}: {error}")
         if isinstance(error, LockedError):
@@ -139,15 +144,18 @@ class LargeObjects(CommittedReader):
         elif isinstance(error, UnicodeError | CodeSetError):
             cause = (
                 "the text is not valid in the database's code set. "
-                "Set source.encoding to the code set that the data is really in"
+                "Correct the row, or set source.encoding to the code set that the data is really "
+                "in, or set source.invalid_text: replace"
             )
         elif isinstance(error, InformixError):
             cause = f"the value cannot be read: {error}. See that source.user may SELECT it"
         else:
             cause = str(error)
-        return DataError(
+        return TableError(
+            change.table.full_name,
             f'{where}: {cause}, or leave the column out with `columns: ["!{column}"]` in '
-            "source.tables."
+            "source.tables.",
+            {name: row[name] for name in change.table.key},
         )
 
 
@@ -215,7 +223,8 @@ class _RowReader:
 
     def _select(self, expression: str) -> Any:
         sql = f"SELECT FIRST 2 {expression} {self._tail}"
-        return self._only([value for (value,) in self._connection.query(sql, self._values)])
+        rows = self._connection.query_undecoded_text(sql, self._values)
+        return self._only([value for (value,) in rows])
 
     def _only(self, found: Sequence[_Found]) -> _Found:
         if not found:

@@ -11,7 +11,8 @@ from threading import Lock
 from typing import Any
 
 from oni_producer.model.events import Batch, Completeness, Progress, Transaction
-from oni_producer.model.position import Position
+from oni_producer.model.position import CatalogNotes, Position
+from oni_shared.table_state import TableState
 
 DISCARD = "discard"
 OPS = ("insert", "update", "delete", "truncate", DISCARD)
@@ -33,15 +34,23 @@ class Figures:
     lag_bytes: int | None = None
     is_stalled: bool = False
     """Sessions have stopped showing commits, and none has got further since."""
-    tables_to_load: int = 0
+    notes: CatalogNotes | None = None
+    loading: tuple[str, ...] = ()
     tables_waiting: int = 0
-    """Those of them that have no key, and changed while they were read."""
+    """Those that have no key, and changed while they were read."""
     recoveries: int = 0
     running: bool = False
     failing: frozenset[str] = frozenset()
     """The parts that are down: `source`, `output`, or `capture` after an error that ended it."""
     reached: frozenset[str] = frozenset()
     """The parts that have been up in this run."""
+
+    @property
+    def table_states(self) -> dict[str, TableState]:
+        """Of those that are not streaming."""
+        absences = self.notes.absences if self.notes else {}
+        loading = dict.fromkeys(self.loading, TableState.LOADING)
+        return loading | {name: absence.state for name, absence in absences.items()}
 
 
 class BufferState(StrEnum):
@@ -101,7 +110,7 @@ class Stats:
         with self._lock:
             now = self._now
             now.restart_lsn, now.commit_lsn = position.restart_lsn, position.commit_lsn
-            now.tables_to_load = len(position.load.tables) if position.load else 0
+            now.notes, now.loading = position.notes, position.load.tables if position.load else ()
             now.commit_time = commit_time or now.commit_time
 
     def update(self, **figures: Any) -> None:

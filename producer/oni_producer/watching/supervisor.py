@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from oni_producer.model.control import Commands
 from oni_producer.watching.stats import BufferState, BufferStatus, Stats
 from oni_shared.config.model import ThreadingConfig
+from oni_shared.control_notes import Stop
 
 
 @dataclass
@@ -20,6 +22,9 @@ class Supervisor:
     """Set it, and a live source opens a new session if that would read differently."""
     buffer_status: Callable[[], BufferStatus] = lambda: BufferStatus(BufferState.ONLINE, 0, 0)
     """The buffer hides an outage of Kafka from `stats`."""
+    commands: Commands | None = None
+    sink_stops: Callable[[], dict[str, Stop]] = dict
+    """By group. A sink that has stopped serves no metrics of its own."""
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -78,6 +78,10 @@ class KafkaConfig(Section):
         return f"{self.topic}.checkpoints"
 
     @property
+    def control_topic(self) -> str:
+        return f"{self.topic}.control"
+
+    @property
     def protocol(self) -> str:
         return self.properties.get("security.protocol", self.security_protocol).lower()
 

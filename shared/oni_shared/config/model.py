@@ -23,13 +23,19 @@ from oni_shared.errors import ConfigError
 from oni_shared.targets import TARGET_NAMES
 
 
+def _target_name(name: str) -> str:
+    if name.lower() not in TARGET_NAMES:
+        raise ValueError(f"is not a target. Choose from {', '.join(TARGET_NAMES)}")
+    return name.lower()
+
+
 class SinkTablesConfig(Section):
     include: Names = ()
     exclude: Names = ()
     rename: dict[str, str] = Field(default_factory=dict)
 
 
-class SinkConfig(Section):
+class SinkSettings(Section):
     group: Annotated[str, Field(max_length=200)] = ""
     create_tables: bool = True
     wait_for_load: bool = False
@@ -38,7 +44,9 @@ class SinkConfig(Section):
     schemas: dict[str, str] = Field(default_factory=dict)
     types: dict[str, str] = Field(default_factory=dict)
     apply: Annotated[Literal["batched", "statements"], AnyCase] = "batched"
-    on_error: Annotated[Literal["stop", "dead_letter", "skip_statement"], AnyCase] = "stop"
+    on_error: Annotated[
+        Literal["stop", "suspend_table", "dead_letter", "skip_statement"], AnyCase
+    ] = "stop"
     max_dead_letters: PositiveInt = 100_000
     on_conflict: Annotated[Literal["stop", "converge"], AnyCase] = "stop"
     schema_changes: Annotated[Literal["apply", "additive", "stop"], AnyCase] = "apply"
@@ -52,8 +60,26 @@ class SinkConfig(Section):
         tuple[Annotated[str, Field(pattern=r"^\d+:\d+$")], ...], OneOrMany
     ] = ()
 
+
+class SinkConfig(SinkSettings):
+    targets: dict[Annotated[str, AfterValidator(_target_name)], SinkSettings] = Field(
+        default_factory=dict
+    )
+    """What differs for one target."""
+
+    def of(self, target: str) -> Self:
+        if (own := self.targets.get(target)) is None:
+            return self
+        tables = self.tables.model_copy(update=_given(own.tables))
+        return self.model_copy(update=_given(own) | {"tables": tables})
+
     def group_of(self, target: str) -> str:
-        return self.group or f"oni-sink-{target}"
+        return self.of(target).group or f"oni-sink-{target}"
+
+
+def _given(section: Section) -> dict[str, object]:
+    names = section.model_fields_set & type(section).model_fields.keys()
+    return {name: getattr(section, name) for name in names}
 
 
 class ThreadingConfig(Section):
@@ -101,12 +127,6 @@ def _address(text: str) -> str:
         raise ValueError("should be an IPv4 address, such as 127.0.0.1 or 0.0.0.0") from None
 
 
-def _target_name(name: str) -> str:
-    if name.lower() not in TARGET_NAMES:
-        raise ValueError(f"is not a target. Choose from {', '.join(TARGET_NAMES)}")
-    return name.lower()
-
-
 _PortOrOff = Annotated[int, Field(ge=0, le=65535)]
 
 
@@ -148,6 +168,9 @@ class Config(Section):
         if errors:
             raise ValidationError.from_exception_data("Config", errors, hide_input=True)
         return self
+
+    def for_target(self, name: str) -> Self:
+        return self.model_copy(update={"sink": self.sink.of(name)})
 
     @property
     def kafka(self) -> KafkaConfig:

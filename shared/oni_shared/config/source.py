@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
+from oni_shared import invalid_text
 from oni_shared.config.fields import (
     AnyCase,
     LoginConfig,
@@ -83,6 +84,7 @@ class SourceConfig(LoginConfig):
     dbmoney: str = ""
     dbdelimiter: str = ""
     encoding: Annotated[str, AfterValidator(_known_encoding)] = ""
+    invalid_text: Annotated[Literal["error", "replace"], AnyCase] = "error"
     start_lsn: Lsn = 0
     snapshot: Annotated[Literal["initial", "never", "only"], AnyCase] = "never"
     snapshot_chunk_rows: Annotated[int, Field(ge=1, le=100_000)] = 5000
@@ -97,3 +99,8 @@ class SourceConfig(LoginConfig):
     spill_dir: OptionalPath = None
     spill_after_bytes: int = 32 * 2**20
     max_row_bytes: Annotated[int, Field(ge=1, le=128 * 2**20)] = 32 * 2**20
+
+    @property
+    def text_errors(self) -> str:
+        """The name of the codecs' error handler."""
+        return invalid_text.REPLACE if self.invalid_text == "replace" else invalid_text.STRICT

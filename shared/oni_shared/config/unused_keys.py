@@ -30,6 +30,9 @@ def unused_keys(value: object, place: Place = ()) -> Iterator[UnusedKey]:
     if isinstance(value, tuple):
         for index, item in enumerate(value):
             yield from unused_keys(item, (*place, index))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from unused_keys(item, (*place, key))
     elif isinstance(value, Section):
         known = {field.alias or name: name for name, field in type(value).model_fields.items()}
         for key, content in (value.model_extra or {}).items():

@@ -18,6 +18,8 @@ cdef class _Decoder:
     cdef Buffer _out
     @cython.locals(slot=_Slot, image=Image)
     cdef Image _image(self, lsn)
+    @cython.locals(slot=_Slot)
+    cdef dict _key(self)
 
 cdef class RowDecoder(_Decoder):
     cdef list _variable, _fixed

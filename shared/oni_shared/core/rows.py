@@ -2,20 +2,23 @@
 """Makes the images of one table's rows, from CDC records, or a query's or a file's fields."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+
+from orjson import loads
 
 from oni_shared.core import framing, packed, values
 from oni_shared.core.buffer import Buffer
 from oni_shared.core.image import Image, shape_of
 from oni_shared.core.values import ValueReader
-from oni_shared.errors import DataError
+from oni_shared.errors import DataError, TableError
 from oni_shared.schema import Column, Table
 from oni_shared.types import INTEGER_BITS, LARGE_OBJECTS, ColumnType, Family, Kind
 
-DAMAGED_RECORD = "The record is damaged or is another table's. Reload the table to go past it."
+DAMAGED_RECORD = "The record is damaged or is another table's, so the table needs a load."
 _LOCATOR_BYTES = 76
 
 
-def value_reader(type_: ColumnType, encoding: str = "ascii") -> ValueReader:
+def value_reader(type_: ColumnType, encoding: str = "ascii", errors: str = "strict") -> ValueReader:
     """For a CDC record. That of a BLOB or CLOB has only a width, which is its locator's."""
     kind, family = type_.kind, type_.family
     if kind in (Kind.TEXT, Kind.BYTE):
@@ -37,8 +40,9 @@ def value_reader(type_: ColumnType, encoding: str = "ascii") -> ValueReader:
     if family is not Family.TEXT:
         return packed.Temporal(type_)
     if kind in (Kind.CHAR, Kind.NCHAR):
-        return values.Char(type_.length, type_.length, encoding)
-    return (values.Lvarchar if kind is Kind.LVARCHAR else values.Varchar)(0, type_.length, encoding)
+        return values.Char(type_.length, type_.length, encoding, errors)
+    reader = values.Lvarchar if kind is Kind.LVARCHAR else values.Varchar
+    return reader(0, type_.length, encoding, errors)
 
 
 class _Slot:
@@ -81,24 +85,43 @@ class _Decoder:
         if isinstance(error, UnicodeError):
             cause = (
                 f"the text is not valid {self._encoding}. "
-                "Set source.encoding to the code set that the data is really in"
+                "Correct the row, or set source.encoding to the code set that the data is really "
+                "in, or set source.invalid_text: replace"
             )
         else:
             cause = (
                 f"the bytes are not a valid {self.table.types[column]}, because {error}. "
-                f"Correct the row at the source{' and reload the table' if lsn else ''}"
+                "Correct the row at the source"
             )
-        return DataError(
+        return TableError(
+            self.table.full_name,
             f"Table {self.table.full_name}, column {column}, {place}: {cause}, or leave the "
-            f'column out with `columns: ["!{column}"]` in source.tables.'
+            f'column out with `columns: ["!{column}"]` in source.tables.',
+            self._key(),
         )
+
+    def _key(self) -> dict[str, object]:
+        """Of the row in hand. Empty if that cannot be read either."""
+        key = {}
+        with suppress(ValueError):
+            for name in self.table.key:
+                slot = self._wanted[self.names.index(name)]
+                out = Buffer()
+                is_given = slot.data is not None and slot.reader.write(
+                    out, slot.data, slot.start, slot.end
+                )
+                key[name] = loads(out.take()) if is_given else None
+            return key
+        return {}
 
 
 class RowDecoder(_Decoder):
     """For one TABSCHEMA. It steps over large objects, and the columns that `table` lacks."""
 
-    def __init__(self, table: Table, stream_columns: Sequence[Column], encoding: str) -> None:
-        slots = {c.name: _Slot(value_reader(c.type, encoding)) for c in stream_columns}
+    def __init__(
+        self, table: Table, stream_columns: Sequence[Column], encoding: str, errors: str = "strict"
+    ) -> None:
+        slots = {c.name: _Slot(value_reader(c.type, encoding, errors)) for c in stream_columns}
         names = [name for name, type_ in table.types.items() if type_.kind not in LARGE_OBJECTS]
         super().__init__(table, {name: slots[name] for name in names}, encoding)
         self._variable = [slot for slot in slots.values() if not slot.reader.width]
@@ -118,9 +141,10 @@ class RowDecoder(_Decoder):
                 size_at += 4
             if at == len(record):
                 return self._image(lsn)
-        raise DataError(
+        raise TableError(
+            self.table.full_name,
             f"Table {self.table.full_name}, LSN {lsn:#x}: the row's sizes disagree with its "
-            f"TABSCHEMA. {DAMAGED_RECORD}"
+            f"TABSCHEMA. {DAMAGED_RECORD}",
         )
 
 
@@ -130,16 +154,16 @@ class _QueryBoolean(ValueReader):
         return True
 
 
-def query_decoder(table: Table, encoding: str) -> "FieldDecoder":
+def query_decoder(table: Table, encoding: str, errors: str) -> "FieldDecoder":
     """A query frames an LVARCHAR and a BOOLEAN in its own way, and the rest as CDC does."""
     readers: dict[str, ValueReader] = {}
     for name, type_ in table.types.items():
         if type_.kind is Kind.LVARCHAR:
-            readers[name] = values.Text(0, type_.length, encoding)
+            readers[name] = values.Text(0, type_.length, encoding, errors)
         elif type_.kind is Kind.BOOLEAN:
             readers[name] = _QueryBoolean(0)
         elif type_.kind not in LARGE_OBJECTS:
-            readers[name] = value_reader(type_, encoding)
+            readers[name] = value_reader(type_, encoding, errors)
     return FieldDecoder(table, readers, encoding)
 
 
@@ -154,8 +178,9 @@ class FieldDecoder(_Decoder):
             slot.end = 0 if slot.data is None else len(slot.data)
             if slot.data is not None and slot.reader.width not in (0, slot.end):
                 name = self.names[place]
-                raise DataError(
+                raise TableError(
+                    self.table.full_name,
                     f"Table {self.table.full_name}, column {name}, in a row read from the table: "
-                    f"it is no longer a {self.table.types[name]}. Start again."
+                    f"it is no longer a {self.table.types[name]}.",
                 )
         return self._image(0)

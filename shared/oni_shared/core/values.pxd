@@ -32,7 +32,7 @@ cdef class Date(ValueReader):
 cdef class Text(ValueReader):
     cdef Py_ssize_t _length
     cdef bint _keeps_ascii
-    cdef str _encoding
+    cdef str _encoding, _errors
     cpdef bint write(self, Buffer out, bytes data, Py_ssize_t start, Py_ssize_t end) except -1
     cdef bint _add_text(self, Buffer out, bytes data, Py_ssize_t start, Py_ssize_t end) except -1
 

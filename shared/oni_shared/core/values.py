@@ -121,10 +121,10 @@ class Date(ValueReader):
 class Text(ValueReader):
     """Bare text, as a query gives an LVARCHAR."""
 
-    def __init__(self, width: int, length: int, encoding: str) -> None:
+    def __init__(self, width: int, length: int, encoding: str, errors: str = "strict") -> None:
         super().__init__(width)
         self._length = length
-        self._encoding = encoding
+        self._encoding, self._errors = encoding, errors
         self._keeps_ascii = _ASCII.decode(encoding, "replace") == _ASCII.decode()
 
     def write(self, out: Buffer, data: bytes, start: int, end: int) -> bool:
@@ -134,7 +134,7 @@ class Text(ValueReader):
         if end - start > self._length:
             raise ValueError(_TOO_LONG)
         if not (self._keeps_ascii and _is_ascii(data, start, end)):
-            data = str(data[start:end], self._encoding).encode()
+            data = str(data[start:end], self._encoding, self._errors).encode()
             start, end = 0, len(data)
         out.put(ord('"'))
         start = out.add_until(data, start, end, _NEEDS_ESCAPE)

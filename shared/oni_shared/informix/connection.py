@@ -41,6 +41,8 @@ class Connection:
         self.locale = locale
         self.encoding = encoding
         self.modes = modes
+        self.text_errors = "strict"
+        """For those who decode the bytes that it gives."""
         self._ends_each_statement = autocommit and modes.is_ansi
         driver.set_encoding(raw, encoding)
         if modes.is_ansi:
@@ -50,6 +52,11 @@ class Connection:
         with self._cursor() as cursor:
             cursor.execute(self._on_wire(sql), values)
             return list(cursor.fetchall())
+
+    def query_undecoded_text(self, sql: str, values: Sequence[Any]) -> list[tuple[Any, ...]]:
+        """A TEXT comes as its bytes."""
+        with self._statement():
+            return driver.query_undecoded_text(self._raw, self._on_wire(sql), values)
 
     def query_stored(
         self, sql: str, values: Sequence[Any] = ()

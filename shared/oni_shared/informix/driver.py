@@ -176,6 +176,22 @@ class _FileCursor(cursors.Cursor):
             self._sqfile_current_buf = _CappedFile(self._conn._sock, self.limit)
 
 
+class _Undecoded(bytes):
+    def decode(self, *_: Any, **__: Any) -> Any:
+        return bytes(self)
+
+
+class _UndecodedTextCursor(cursors.Cursor):
+    def _fetch_blob(self, descriptor: bytes) -> bytes:
+        return _Undecoded(super()._fetch_blob(descriptor))
+
+
+def query_undecoded_text(connection: Connection, sql: str, values: Sequence[Any]) -> list[Any]:
+    with _UndecodedTextCursor(connection) as cursor:
+        cursor.execute(sql, values)
+        return list(cursor.fetchall())
+
+
 def query_files(
     connection: Connection, sql: str, values: Sequence[Any], limit: int
 ) -> list[bytes | None]:

@@ -36,13 +36,15 @@ class Login:
     tls: TlsConfig = field(default_factory=TlsConfig)
     encoding: str = ""
     """Overrides the locale's code set."""
+    text_errors: str = "strict"
     locale: str = ""
     modes: Modes = field(default_factory=Modes)
     """These two are the database's. The first connection finds them."""
 
     @classmethod
     def of_source(cls, source: SourceConfig) -> Self:
-        return replace(cls._of("source", source, source.tls), encoding=source.encoding)
+        login = cls._of("source", source, source.tls)
+        return replace(login, encoding=source.encoding, text_errors=source.text_errors)
 
     @classmethod
     def of_target(cls, target: InformixConfig, tls: TlsConfig) -> Self:

@@ -44,6 +44,7 @@ def connect(
             f"As its owner, run: GRANT CONNECT TO {login.user}",
             error.code,
         ) from None
+    connection.text_errors = login.text_errors
     if modes.is_ansi:
         # The default there keeps a lock on every row that is read.
         connection.execute("SET ISOLATION TO COMMITTED READ")

@@ -17,9 +17,13 @@ from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.kafka.clients import reason_of
 from oni_shared.log import Throttle
+from oni_sinks.applying.liaison import Liaison
+from oni_sinks.applying.oversight import Oversight
+from oni_sinks.applying.resuming import catch_up_start
 from oni_sinks.applying.session import Session
 from oni_sinks.applying.sharing import PartedTablesError, parted_tables
 from oni_sinks.applying.start import Start, find_start, move_to, readable
+from oni_sinks.applying.suspending import suspend
 from oni_sinks.checks import connection_problem, stopping_error, topic_problem
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.health import Health
@@ -30,7 +34,8 @@ from oni_sinks.reading.merge import Entry
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.reader import Reader
 from oni_sinks.state.checkpoint import Checkpoint, FencedError
-from oni_sinks.writing.refusals import Condemned
+from oni_sinks.state.table_states import TableStates
+from oni_sinks.writing.refusals import Condemned, EntryError
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +52,7 @@ class Applier:
     _health: Health
     _stopping: Flag
     _until_caught_up: bool
+    _liaison: Liaison
 
     def __post_init__(self) -> None:
         self._probe = Probe(self._target.config.kafka, self._group)
@@ -58,7 +64,7 @@ class Applier:
         self._warning = Throttle()
         self._has_connected = False
         self.meter = Meter()
-        self._count_due = 0.0
+        self._oversight = Oversight(self._target, self._liaison, self.meter)
         self._review_due = monotonic() + (0 if self._until_caught_up else _REVIEW_SECONDS)
         self._last_contact = monotonic()
         self._setbacks = 0
@@ -82,6 +88,10 @@ class Applier:
                 self._take(event)
             except PartedTablesError as parted:
                 self._regroup(parted.entries)
+            except EntryError as error:
+                if self._target.config.sink.on_error != "suspend_table":
+                    raise
+                self._suspend(error)
         except (TargetError, FencedError) as error:
             self._recover(error)
             self._note_setback(error)
@@ -114,7 +124,7 @@ class Applier:
         if self._work is None or self._assignment.is_revoked or self._stopping.is_set():
             return
         reading, session = self._work
-        if batch.reading is not reading:
+        if batch.reading is not reading or (claim := self._claim) is None:
             return
         began = monotonic()
         try:
@@ -122,25 +132,48 @@ class Applier:
         finally:
             self.meter.add_batch(batch.segments, session.committed, began)
             session.committed = 0
-        if began >= self._count_due and not session.is_in_transaction:
-            self._count_due = began + self._target.config.buffering.target_check_seconds
-            self.meter.dead_letters = session.count_letters()
-            if not reading.places and reading.assignment.partitions:
-                self._look_for_work(session.tables)
+        stands_by = bool(reading.assignment.partitions) and not reading.places
+        if self._oversight.reports(session, claim) and stands_by:
+            self._look_for_work(session.tables)
+            if self._claim is None:
+                return
+        if session.has_caught_up or self._oversight.takes_resumes(session, claim):
+            self._work = None
+            self._resume()
+            return
         if batch.segments or self._probes_idle_target(session):
             self._last_contact = monotonic()
         if session.has_advanced or (batch.is_caught_up and not session.is_in_transaction):
             self._note_progress()
         if batch.failure is not None:
             raise batch.failure
-        if batch.is_caught_up and began >= self._review_due and not session.is_in_transaction:
-            self._review_settings(session.tables)
+        if session.is_catching_up:
+            return
+        if batch.is_caught_up and not session.is_in_transaction:
+            if 0 in self._assignment.partitions:
+                self._oversight.ask_for_first_load(session.tables)
+            if self._until_caught_up:
+                self._oversight.report_soon()
+                self._oversight.reports(session, claim)
+            if began >= self._review_due:
+                self._review_settings(session.tables)
         if batch.is_caught_up and self._until_caught_up:
             if session.is_in_transaction:
                 log.warning(
                     "The last transaction is not yet whole in Kafka, and is left for later."
                 )
             self._stopping.set()
+
+    def _suspend(self, error: EntryError) -> None:
+        assert self._claim is not None
+        self._work = None
+        self._target.rollback()
+        with self._target.transaction():
+            self._claim.check()
+            tables = Tables(self._target, self._group)
+            suspend(tables, error.entry, error.cause, self._claim.marks)
+            tables.states.save()
+        self._resume()
 
     def _review_settings(self, tables: Tables) -> None:
         self._review_due = inf
@@ -156,6 +189,7 @@ class Applier:
     def _note_progress(self) -> None:
         self._setbacks, self._pause = 0, _FIRST_PAUSE_SECONDS
         self._health.is_moving()
+        self._liaison.has_advanced()
         if self._warning.reset():
             log.info("Applying changes again.")
 
@@ -213,7 +247,9 @@ class Applier:
     def _find_start(self, partitions: int) -> Start:
         with self._target.transaction():
             stored = Checkpoint(self._target, self._group).places()
-        return find_start(self._probe, stored, partitions, self._target.config.sink.wait_for_load)
+        return find_start(
+            self._probe, stored, partitions, self._target.config.sink.wait_for_load, self._liaison
+        )
 
     def _start_reading(self) -> None:
         target, assignment = self._target, self._assignment
@@ -224,23 +260,31 @@ class Applier:
             if (checkpoint := self._claim) is None:
                 checkpoint = Checkpoint(target, self._group, self._share(partitions))
                 checkpoint.ledger.ensure()
-                move_to(start, checkpoint)
+                move_to(start, checkpoint, TableStates(target, self._group))
                 checkpoint.claim()
             else:
                 checkpoint.reclaim()
             # Only now can no earlier owner still be adding tables and dead letters.
             tables = Tables(target, self._group)
-            session = Session(target, checkpoint, tables, self._reader, self._condemned)
             stored = checkpoint.load()
         places = readable(self._probe, stored)
+        earlier = catch_up_start(self._probe, checkpoint, tables.states)
+        with target.transaction():
+            checkpoint.check()
+            tables.states.save()
+            ends = checkpoint.marks if earlier else None
+            session = Session(
+                target, checkpoint, tables, self._reader, self._condemned, self._liaison, ends
+            )
         if self._claim is None:
             failpoint("sink.claimed")
             log.info("Applying partitions %s to %s.", checkpoint.partitions, target.name)
         self._claim = checkpoint
         self._health.target_is_up()
         self.meter.dead_letters = session.letters.count
+        self._oversight.report_soon()
         reading = ReadRequest(
-            assignment, places, partitions, start.places if start.is_reset else {}
+            assignment, earlier or places, partitions, start.places if start.is_reset else {}
         )
         self._work = reading, session
         self._reader.read(reading)

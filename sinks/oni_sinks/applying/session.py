@@ -8,13 +8,15 @@
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.record import Op
+from oni_sinks.applying.liaison import Liaison
 from oni_sinks.applying.sharing import check_sharing
 from oni_sinks.dead_letters.letters import DeadLetters
 from oni_sinks.drivers.base import Target
@@ -23,6 +25,7 @@ from oni_sinks.intake.tables import Tables
 from oni_sinks.reading.merge import Entry, ResumePoint, Segment
 from oni_sinks.reading.reader import Reader
 from oni_sinks.state.checkpoint import Checkpoint
+from oni_sinks.state.table_states import Phase
 from oni_sinks.writing.refusals import Condemned
 from oni_sinks.writing.transaction import TargetTransaction
 
@@ -33,6 +36,10 @@ _MOST_LOCKS = 2500
 _LOCKS = dict.fromkeys((Op.TRUNCATE.value, Op.LOAD_BEGIN.value), 5)
 
 
+class GapError(OniError):
+    pass
+
+
 class Session:
     def __init__(
         self,
@@ -41,8 +48,17 @@ class Session:
         tables: Tables,
         reader: Reader,
         condemned: Condemned,
+        liaison: Liaison,
+        catching_up_to: Mapping[int, int] | None = None,
     ) -> None:
-        """Call within the transaction that has claimed the partitions."""
+        """Call within a transaction that holds the partitions.
+
+        With `catching_up_to`, each partition's mark, it brings the resuming tables that far.
+        """
+        self.is_catching_up = catching_up_to is not None
+        self.has_caught_up = False
+        self._end = max((catching_up_to or {0: 0}).values())
+        self._marks, self._liaison = catching_up_to or {}, liaison
         self.tables = tables
         self.letters = DeadLetters(target, tables.group)
         self._target = target
@@ -51,7 +67,9 @@ class Session:
         self._transaction = TargetTransaction(
             target, checkpoint.check, self.letters, target.config.sink.on_error, condemned
         )
-        self._intake = Intake(target, tables, self._transaction, partial(check_sharing, tables))
+        self._intake = Intake(
+            target, tables, self._transaction, partial(check_sharing, tables), catching_up_to
+        )
         self._places: dict[int, ResumePoint] = {}
         self._uncommitted = 0
         self.committed = 0
@@ -63,15 +81,15 @@ class Session:
     def is_in_transaction(self) -> bool:
         return self._transaction.is_open
 
-    def count_letters(self) -> int:
-        """Call between transactions. An operator may have removed some from the target."""
-        if not self.letters.count:
-            return 0
-        with self._target.transaction():
-            return self.letters.store.ledger.count()
+    @property
+    def waiting(self) -> set[str]:
+        """The tables that lack changes, and of which it has passed over more."""
+        return set(self._intake.holds.waiting)
 
     def take(self, segments: Sequence[Segment]) -> None:
         """Commits what is whole, and leaves the rest in an open transaction."""
+        if self.is_catching_up:
+            segments = [segment for segment in segments if segment.mark.number <= self._end]
         start = 0
         for end in self._early_commits(segments):
             self._take(segments[start:end])
@@ -92,6 +110,7 @@ class Session:
                     # An ALTER on a second connection would wait for our own locks.
                     _alters(segment)
                     or _alters(segments[n - 1])
+                    or self._frees_a_table(segment)
                     or sum(locks.values()) > _MOST_LOCKS
                     # A table that has moved here may wait for another process, and that for us.
                     or (is_shared and not all(map(self.tables.has_met, segment.described)))
@@ -100,6 +119,11 @@ class Session:
                 locks = own
                 yield n
 
+    def _frees_a_table(self, segment: Segment) -> bool:
+        """It may be altered first."""
+        is_possible = self.tables.states.restricts and not self.is_catching_up
+        return is_possible and any(entry.op == Op.LOAD_BEGIN for entry in segment.entries)
+
     def _take(self, segments: Sequence[Segment]) -> None:
         gaps = ((n, gap) for n, s in enumerate(segments) if (gap := self._unaccepted_gap(s)))
         end, gap = next(gaps, (len(segments), None))
@@ -107,14 +131,23 @@ class Session:
         if whole:
             self._apply(segments[:whole])
             self._commit(segments[whole - 1])
+        if gap is not None and self._liaison.reload_mark(segments[end].mark.stream) >= gap.mark:
+            with self._target.transaction():
+                self._checkpoint.check()
+                self.tables.states.lack_changes(gap.mark)
+            log.warning(
+                "Going past the gap of transaction %d. Each table waits for its load.", gap.seq
+            )
+            self._take(segments[end:])
+            return
         if gap is not None:
             with self._target.transaction():
                 self._checkpoint.stop_at_gap(gap.seq)
-            raise OniError(
+            raise GapError(
                 f"The producer was moved forward, and left out changes: {gap.detail} "
                 f"(transaction {gap.seq}). The target is complete up to there. To go on, run: "
-                f"oni-sink {self._target.name} accept-gap. Then reload the tables (docs/load.md), "
-                "or mend them with oni verify --repair."
+                "oni table reload all. Or, to keep the rows and mend them with oni verify "
+                f"--repair: oni-sink {self._target.name} accept-gap."
             )
         if segments[whole:]:
             self._apply(segments[whole:])
@@ -124,7 +157,9 @@ class Session:
 
     def _unaccepted_gap(self, segment: Segment) -> Entry | None:
         gap = _gap_of(segment)
-        return gap if gap and gap.seq > self._checkpoint.accepted_gap else None
+        if gap is None or self.is_catching_up or gap.mark <= self.tables.states.lacks_changes_to:
+            return None
+        return gap if gap.seq > self._checkpoint.accepted_gap else None
 
     def _apply(self, segments: Sequence[Segment]) -> None:
         if not self.is_in_transaction:
@@ -148,8 +183,11 @@ class Session:
         places, self._places = self._places, {}
         count, self._uncommitted = self._uncommitted, 0
         self._transaction.finish()
+        if self.is_catching_up:
+            self._advance_resuming(last.mark.number)
         self.tables.save()
-        self._checkpoint.save(places, last.mark.source_time)
+        if not self.is_catching_up:
+            self._checkpoint.save(places, last.mark.source_time)
         if count:
             failpoint("sink.before_commit")
         self._transaction.commit(f"mark {last.mark.number}")
@@ -159,7 +197,19 @@ class Session:
         self.committed += count
         self.has_advanced = True
         self._intake.report()
-        self._reader.commit(places, has_changes=count > 0)
+        if not self.is_catching_up:
+            self._reader.commit(places, has_changes=count > 0)
+
+    def _advance_resuming(self, mark: int) -> None:
+        states = self.tables.states
+        rows = [row for row in states.held(self._marks) if row.phase is Phase.RESUMING]
+        for row in rows:
+            reached = min(mark, self._marks[row.needed_partitions[-1]])
+            states.put(replace(row, from_mark=max(reached, row.from_mark)))
+        if mark >= self._end:
+            states.lift(rows)
+            self.has_caught_up = True
+            self._transaction.log_at_commit(logging.INFO, f"Resumed {len(rows)} table(s).")
 
 
 def _alters(segment: Segment) -> bool:

@@ -18,7 +18,6 @@ def accept_change(by_hand: bool) -> None:
       oni-sink postgres accept-change --by-hand
     """
     with chosen_target() as (target, group):
-        from oni_sinks.schema_changes.alterations import described
         from oni_sinks.schema_changes.history import History, State
 
         target.connect()
@@ -29,7 +28,7 @@ def accept_change(by_hand: bool) -> None:
                     f"No sink of group {group} has stopped at a schema change. Nothing was changed."
                 )
         for ddl in changes:
-            click.echo(f"Accepted transaction {ddl.seq}: {described(ddl)}.")
+            click.echo(f"Accepted transaction {ddl.seq}: {ddl.described}.")
         click.echo("Start the sinks again.")
 
 

@@ -102,7 +102,11 @@ class Db2(Enterprise):
     longest_literal = 16336
     alterations = {
         **Dialect.alterations,
-        **{name: Dialect.alterations[name] + _REORG for name in ("drop", "retype", "allow null")},
+        **{
+            name: Dialect.alterations[name] + _REORG
+            for name in ("drop", "retype", "allow null", "require")
+        },
+        "rename table": "RENAME TABLE {table} TO {new_name}",
         "serial": "ALTER TABLE {table} ALTER COLUMN {column} SET NOT NULL"
         + f"{_REORG}\n{Dialect.alterations['serial']}",
     }

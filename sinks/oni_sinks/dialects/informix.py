@@ -96,6 +96,11 @@ class Informix(Dialect):
         "retype": "ALTER TABLE {table} MODIFY ({column} {type}{null})",
         "allow null": "ALTER TABLE {table} MODIFY ({column} {type})",
         "rename": "RENAME COLUMN {table}.{column} TO {new_name}",
+        "require": "ALTER TABLE {table} MODIFY ({column} {type} NOT NULL)",
+        "add primary key": "ALTER TABLE {table} ADD CONSTRAINT PRIMARY KEY ({columns})",
+        "add key": "ALTER TABLE {table} ADD CONSTRAINT UNIQUE ({columns})",
+        "rename table": "RENAME TABLE {table} TO {new_name}",
+        "drop table": Dialect.alterations["drop table"],
     }
 
     session = (

@@ -96,7 +96,10 @@ class Ingres(Dialect):
     longest_literal = 32000
     # Actian's ALTER TABLE page demands RESTRICT or CASCADE, and has no SET DATA TYPE.
     alterations = {
-        **Dialect.alterations,
+        **{
+            name: Dialect.alterations[name]
+            for name in ("add", "rename", "rename table", "drop table")
+        },
         "drop": "ALTER TABLE {table} DROP COLUMN {column} RESTRICT",
         "retype": "ALTER TABLE {table} ALTER COLUMN {column} {type}{null}{clauses}",
         "allow null": "ALTER TABLE {table} ALTER COLUMN {column} {type} WITH NULL{clauses}",

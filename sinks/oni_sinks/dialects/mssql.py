@@ -129,6 +129,13 @@ class Mssql(Dialect):
         "drop": Dialect.alterations["drop"],
         "retype": "ALTER TABLE {table} ALTER COLUMN {column} {type}{collation}{null}",
         "allow null": "ALTER TABLE {table} ALTER COLUMN {column} {type}{collation} NULL",
+        "require": "ALTER TABLE {table} ALTER COLUMN {column} {type}{collation} NOT NULL",
+        **{
+            name: Dialect.alterations[name] for name in ("add primary key", "add key", "drop table")
+        },
+        **dict.fromkeys(
+            ("drop primary key", "drop key"), "ALTER TABLE {table} DROP CONSTRAINT {index}"
+        ),
     }
 
     # Without ANSI_WARNINGS the server cuts a long value in silence (SET ANSI_WARNINGS).

@@ -132,6 +132,9 @@ class Mysql(Dialect):
         **Dialect.alterations,
         "retype": "ALTER TABLE {table} MODIFY COLUMN {column} {type}{collation}{null}{clauses}",
         "allow null": "ALTER TABLE {table} MODIFY COLUMN {column} {type}{collation} NULL{clauses}",
+        "require": "ALTER TABLE {table} MODIFY COLUMN {column} {type}{collation} NOT NULL{clauses}",
+        **dict.fromkeys(("drop primary key", "drop key"), "ALTER TABLE {table} DROP INDEX {index}"),
+        "rename table": "RENAME TABLE {table} TO {new_table}",
         # Without that mode, the change gives a new number to a row that holds 0.
         "serial": "SET SESSION sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO')\n"
         "ALTER TABLE {table} MODIFY COLUMN {column} {type} NOT NULL AUTO_INCREMENT, "

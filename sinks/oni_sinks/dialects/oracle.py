@@ -143,7 +143,19 @@ class Oracle(Enterprise):
         "drop": Dialect.alterations["drop"],
         "retype": "ALTER TABLE {table} MODIFY ({column} {type})",
         "allow null": "ALTER TABLE {table} MODIFY ({column} NULL)",
-        "rename": Dialect.alterations["rename"],
+        "require": "ALTER TABLE {table} MODIFY ({column} NOT NULL)",
+        "drop key": "ALTER TABLE {table} DROP UNIQUE ({columns})",
+        **{
+            name: Dialect.alterations[name]
+            for name in (
+                "rename",
+                "add primary key",
+                "add key",
+                "drop primary key",
+                "rename table",
+                "drop table",
+            )
+        },
     }
 
     # A logon trigger or the client's locale may have set these otherwise.

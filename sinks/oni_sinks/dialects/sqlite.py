@@ -67,7 +67,10 @@ class Sqlite(Dialect):
     exact_floats = False
     # A column's type limits nothing here, so it need not change.
     alterations = {
-        **{name: Dialect.alterations[name] for name in ("add", "drop", "rename")},
+        **{
+            name: Dialect.alterations[name]
+            for name in ("add", "drop", "rename", "rename table", "drop table")
+        },
         "retype": "",
     }
     begin = ("BEGIN IMMEDIATE",)

@@ -21,5 +21,5 @@ def make_target(name: str, config: Config) -> Target:
             f"The driver for {name} cannot be loaded: {error}. In oni's folder, run "
             f"`pip install '.[{name}]'`; docs/targets.md lists the system packages that it needs."
         ) from None
-    target: Target = getattr(module, f"{name.capitalize()}Target")(name, config)
+    target: Target = getattr(module, f"{name.capitalize()}Target")(name, config.for_target(name))
     return target

@@ -74,10 +74,16 @@ def describe(target: Target, name: TableName, keys: ForeignKeys | None = None) -
     return replace(layout, deferrable_keys=_keys(target, query, name)) if query else layout
 
 
-def _keys(target: Target, query: str, name: TableName) -> tuple[Key, ...]:
+def named_keys(target: Target, name: TableName, query: str = "") -> dict[str, list[str]]:
+    """The columns of each unique index."""
     indexes = defaultdict(list)
-    for index, column in _ask(target, query, name):
-        indexes[index].append(column)
+    for index, column in _ask(target, query or target.dialect.catalog.unique_keys, name):
+        indexes[str(index)].append(column)
+    return indexes
+
+
+def _keys(target: Target, query: str, name: TableName) -> tuple[Key, ...]:
+    indexes = named_keys(target, name, query)
     return tuple(dict.fromkeys(tuple(sorted(key)) for key in indexes.values()))
 
 

@@ -8,6 +8,8 @@ cdef set _APART
 @cython.final
 cdef class Intake:
     cdef object _tables, _transaction, _on_meeting, _alterations, _usual
+    cdef readonly object holds
+    cdef bint _is_catching_up
     cdef GroupFilter _filter
     cdef Images _images
     @cython.locals(entry=Entry, takes_all=bint)

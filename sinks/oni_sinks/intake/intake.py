@@ -1,18 +1,19 @@
 """Hands records to the target's open transaction, as runs of changes of one manner."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from oni_shared.record import Op
 from oni_sinks.dialects.base import TableName
 from oni_sinks.drivers.base import Target
+from oni_sinks.intake.alterations import Alterations
 from oni_sinks.intake.group_filter import GroupFilter
+from oni_sinks.intake.holds import Holds
 from oni_sinks.intake.images import Images
 from oni_sinks.intake.tables import Tables
 from oni_sinks.planning.changes import CONVERGE, OVERWRITE, STRICT, Manner, RowChange
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.reading.merge import Entry
-from oni_sinks.schema_changes.alterations import Alterations
 from oni_sinks.writing.replica import Replica
 from oni_sinks.writing.transaction import TargetTransaction
 
@@ -26,31 +27,38 @@ class Intake:
         tables: Tables,
         transaction: TargetTransaction,
         on_meeting: Callable[[list[Entry]], None] | None = None,
+        catching_up_to: Mapping[int, int] | None = None,
     ) -> None:
         """`on_meeting` gets the first record of tables that are new, before any is written."""
         sink = target.config.sink
         self._tables = tables
         self._transaction = transaction
         self._on_meeting = on_meeting
-        self._filter = GroupFilter(sink, tables)
-        self._alterations = Alterations(target, tables.group, tables.naming)
+        self.holds, self._is_catching_up = Holds(tables, catching_up_to), catching_up_to is not None
+        self._filter = GroupFilter(sink, tables, self.holds)
+        self._alterations = Alterations(target, tables, transaction)
         self._images = Images(target, reads_sql=sink.apply == "statements")
         self._usual = CONVERGE if sink.on_conflict == "converge" else STRICT
 
     def apply(self, entries: Sequence[Entry], converge_until: int = 0, unfinished: int = 0) -> None:
         """Marks up to `converge_until` were applied before. More of `unfinished` is to come."""
         tables = self._tables
-        if entries and entries[0].mark <= converge_until:
+        if entries and (entries[0].mark <= converge_until or self._is_catching_up):
             entries = list(self._alterations.history.updated(tables.registry.stream, entries))
         entries, described = self._ours(entries)
+        while self.holds.deferred:
+            self._alterations.defer(self.holds.deferred.pop(0))
+        while self.holds.freed:
+            self._alterations.prepare_for_load(self.holds.freed.pop(0))
         if self._on_meeting:
             self._on_meeting(tables.meet(described, self._transaction.release_locks))
         for manner, op, run in self._runs(entries, converge_until):
             if op == Op.DDL:
                 for entry in run:
-                    self._alter(entry)
+                    self._alterations.apply(entry)
             elif op == Op.LOAD_END:
                 for entry in run:
+                    self.holds.note_load(entry)
                     loaded = f"Loaded {tables.replica(entry).name}."
                     self._transaction.log_at_commit(logging.INFO, loaded)
             else:
@@ -90,17 +98,13 @@ class Intake:
             run.append(entry)
         return runs
 
-    def _alter(self, entry: Entry) -> None:
-        name = entry.owner, entry.table
-        self._tables.fillers.check(self._tables.naming.target_name(*name), entry.header.database)
-        self._alterations.apply(self._tables.registry.stream, entry)
-        self._tables.forget(*name)
-
     def _write(self, entries: Iterable[Entry], manner: Manner, op: str, unfinished: int) -> None:
         rebound = self._tables.rebound
         changes = self._changes(entries)
         for change in changes if op == Op.LOAD_BEGIN else ():
             self._tables.fillers.allow_emptying(change.table.name)
+        for entry in entries if op == Op.LOAD_BEGIN else ():
+            self.holds.note_load(entry)
         start = 0
         for end in _shape_changes(changes) if self._tables.rebound != rebound else ():
             self._transaction.write(changes[start:end], manner, changes[end].seq)

@@ -16,6 +16,8 @@ from oni_sinks.naming import Naming
 from oni_sinks.reading.merge import Entry
 from oni_sinks.state.fillers import Fillers
 from oni_sinks.state.registry import Registry
+from oni_sinks.state.table_states import TableStates
+from oni_sinks.writing.refusals import EntryError
 from oni_sinks.writing.replica import Replica
 from oni_sinks.writing.statements import SpellingReplica
 
@@ -34,6 +36,7 @@ class Tables:
         self.group = group
         self.registry = Registry(target, group)
         self.fillers = Fillers(target, group)
+        self.states = TableStates(target, group)
         self.registry.ledger.ensure()
         self.fillers.ledger.ensure()
         self.naming = Naming(target.config.sink, target.dialect, self.registry.ledger.name.schema)
@@ -97,6 +100,9 @@ class Tables:
     def is_registered(self, owner: str, table: str) -> bool:
         return self.registry.row(self.naming.target_name(owner, table)) is not None
 
+    def has_any(self) -> bool:
+        return self.registry.ledger.count() > 0
+
     def report_unmatched(self) -> None:
         """Warns of settings that name none of the group's tables. Call within a transaction."""
         names = (row["source_table"].partition(".") for row in self.registry.ledger.select())
@@ -105,6 +111,7 @@ class Tables:
     def save(self) -> None:
         """Call just before a commit, once every change is written."""
         self.registry.save()
+        self.states.save()
         if monotonic() - self._described > _LAYOUT_SECONDS:
             self._described = monotonic()
             self._bound.clear()
@@ -123,12 +130,17 @@ class Tables:
             self._created += 1
             layout = catalog.describe(target, name, self.foreign_keys)
         if layout is None:
-            raise OniError(
+            raise EntryError(
+                entry,
                 f"The target has no table {name} for {source.full_name}. "
-                "Create it, or set sink.create_tables: true."
+                "Create it, or set sink.create_tables: true.",
             )
         self.fillers.claim(name, database, is_new)
         kind = SpellingReplica if target.config.sink.apply == "statements" else Replica
-        replica = kind(target.dialect, source, self._fit.usable(source, layout), self.fillers.has)
+        try:
+            usable = self._fit.usable(source, layout)
+            replica = kind(target.dialect, source, usable, self.fillers.has)
+        except OniError as error:
+            raise EntryError(entry, str(error)) from None
         self._fit.report(replica)
         return replica

@@ -1,6 +1,6 @@
 """Turns the offsets that an operator chose into one cut that splits no source transaction."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from oni_shared.errors import OniError
 from oni_sinks.reading.merge import ResumePoint
@@ -75,3 +75,16 @@ def _nothing_kept(probe: Probe) -> OniError:
         f"Topic {probe.topic} keeps no point at which a source transaction ends. "
         "Start the producer, which writes one, then start the sink again."
     )
+
+
+def places_at(probe: Probe, partitions: Iterable[int], mark: int) -> dict[int, ResumePoint] | None:
+    """Just after a mark. None unless the topic still holds all that follows it."""
+    places = {}
+    for partition in partitions:
+        if found := _numbered(probe, partition, mark):
+            places[partition] = found.place
+        elif probe.bounds(partition)[0] == 0:
+            places[partition] = ResumePoint(0)
+        else:
+            return None
+    return places

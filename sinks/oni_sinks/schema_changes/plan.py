@@ -11,9 +11,19 @@ from dataclasses import replace
 from typing import assert_never
 
 from oni_shared.schema import Column, Table
-from oni_shared.schema_change import Add, Drop, Modify, Rename, Step, widens
+from oni_shared.schema_change import (
+    Add,
+    Drop,
+    Modify,
+    Recreate,
+    Rekey,
+    Rename,
+    RenameTable,
+    Step,
+    widens,
+)
 from oni_shared.types import ColumnType, Family
-from oni_sinks.dialects.base import Attributes
+from oni_sinks.dialects.base import Attributes, TableName
 from oni_sinks.dialects.storage import MisfitError, Storage
 from oni_sinks.dialects.values import risks
 from oni_sinks.drivers import catalog
@@ -40,7 +50,7 @@ class Plan:
         self._naming = naming
         self._name = naming.target_name(owner, name)
         layout = catalog.describe(target, self._name)
-        self._exists = layout is not None
+        self.exists = layout is not None
         self._columns = {
             column.name.lower(): (column.name, column.spelling)
             for column in (layout.columns if layout else ())
@@ -52,7 +62,7 @@ class Plan:
 
     def add(self, table: Table, step: Step) -> None:
         """`table` is the source's, after the change. Raises UnsafeStepError."""
-        if not self._exists:
+        if not self.exists:
             return
         columns = self._columns
         match step:
@@ -70,8 +80,40 @@ class Plan:
                 self._rename(name, new_name)
             case Modify(column, was):
                 self._modify(table, column, was)
+            case Rekey():
+                self._drop_keys(step)
+            case RenameTable() | Recreate():
+                raise ValueError(step)
             case _:
                 assert_never(step)
+
+    def tighten(self, table: Table, steps: Sequence[Step], is_emptied: bool) -> bool:
+        """Plans the new NOT NULLs and keys, for a table that has its new columns. Are there any?"""
+        for step in steps if self.exists else ():
+            if isinstance(step, Modify) and step.is_tightened:
+                self._require(table, step.column.name)
+            elif isinstance(step, Add) and not step.column.nullable:
+                # Unless old rows have got their value or will go, they hold NULL.
+                if step.fill is not None or is_emptied or not self._has_rows():
+                    self._require(table, step.column.name)
+            elif isinstance(step, Rekey):
+                self._add_keys(step)
+        return bool(self._statements)
+
+    def rename_table(self, new: TableName) -> None:
+        if not self.exists:
+            return
+        if catalog.exists(self._target, new):
+            raise UnsafeStepError(f"the target has both {self._name} and {new}")
+        if new.schema != self._name.schema:
+            raise UnsafeStepError(f"{self._name} would move to the schema {new.schema}")
+        dialect = self._dialect
+        self._spell(
+            "rename table", new_name=dialect.quote(new.name), new_table=dialect.qualify(new)
+        )
+
+    def drop_table(self) -> None:
+        self._spell("drop table")
 
     def run(self) -> None:
         """Leaves the open transaction open. It must not have touched the table."""
@@ -93,6 +135,39 @@ class Plan:
             names = replica.names([name])
             statement = self._dialect.update(self._name, names, self._dialect.matching((), names))
             self._target.execute(statement, replica.bound([name], [{name: add.fill}])[0])
+
+    def _drop_keys(self, step: Rekey) -> None:
+        """Those that the source no longer has. Any others are the DBA's own."""
+        gone = _key_sets(step.was_primary_key, step.was_key) - _key_sets(step.primary_key, step.key)
+        dialect = self._dialect
+        for index, columns in catalog.named_keys(self._target, self._name).items():
+            if _key_sets(columns) <= gone:
+                is_primary = _key_sets(columns) == _key_sets(step.was_primary_key)
+                names = {"index": dialect.quote(index), "columns": dialect.column_list(columns)}
+                qualified = dialect.qualify(TableName(self._name.schema, index))
+                self._spell(
+                    "drop primary key" if is_primary else "drop key",
+                    qualified_index=qualified,
+                    **names,
+                )
+
+    def _add_keys(self, step: Rekey) -> None:
+        present = _key_sets(*catalog.named_keys(self._target, self._name).values())
+        for form, key in (("add primary key", step.primary_key), ("add key", step.key)):
+            if not _key_sets(key) <= present:
+                present |= _key_sets(key)
+                names = [self._columns[name.lower()][0] for name in key]
+                self._spell(form, columns=self._dialect.column_list(names))
+
+    def _has_rows(self) -> bool:
+        return bool(self._target.query(self._dialect.any_row(self._name)))
+
+    def _require(self, table: Table, name: str) -> None:
+        if "require" not in self._dialect.alterations:
+            log.warning("%s cannot make %s.%s NOT NULL.", self._dialect.name, self._name, name)
+            return
+        spelling, own = self._columns[name.lower()][1], self._naming.column_types(table)[name]
+        self._restate("require", table, name, own if self._is_like(spelling, own) else spelling)
 
     def _rename(self, name: str, new_name: str) -> None:
         columns, folded = self._columns, self._dialect.fold(new_name)
@@ -137,7 +212,8 @@ class Plan:
         if kept.collation and not is_chosen and dialect.storage(type_).family is Family.TEXT:
             type_, collation = _COLLATION.sub("", type_), f" COLLATE {kept.collation}"
         null = " NOT NULL" if kept.is_required else ""
-        self._write(form, name, type=type_, collation=collation, null=null, clauses=kept.clauses)
+        clauses = kept.clauses.removeprefix(" DEFAULT NULL") if form == "require" else kept.clauses
+        self._write(form, name, type=type_, collation=collation, null=null, clauses=clauses)
 
     def _must_retype(self, table: Table, column: Column, was: Column | None) -> bool:
         dialect, name = self._dialect, column.name
@@ -171,14 +247,20 @@ class Plan:
         return self._naming.column_types(table)[column.name]
 
     def _write(self, form: str, column: str, **fields: str) -> None:
+        if form not in self._dialect.alterations:
+            raise UnsafeStepError(f"{self._dialect.name} cannot {form} a column")
+        self._spell(form, column=self._dialect.quote(self._columns[column.lower()][0]), **fields)
+
+    def _spell(self, form: str, **fields: str) -> None:
         dialect = self._dialect
         if form not in dialect.alterations:
-            raise UnsafeStepError(f"{dialect.name} cannot {form} a column")
-        fields |= {
-            "table": dialect.qualify(self._name),
-            "column": dialect.quote(self._columns[column.lower()][0]),
-        }
+            raise UnsafeStepError(f"oni has no statement to {form} on {dialect.name}")
+        fields["table"] = dialect.qualify(self._name)
         self._statements += [s.format(**fields) for s in dialect.alterations[form].splitlines()]
+
+
+def _key_sets(*keys: Sequence[str]) -> set[frozenset[str]]:
+    return {frozenset(name.lower() for name in key) for key in keys if key}
 
 
 def _takes(storage: Storage, type_: ColumnType) -> bool:

@@ -113,6 +113,11 @@ class Checkpoint:
         self._places = {row["partition_id"]: place_of(row) for row in owned}
         return dict(self._places)
 
+    @property
+    def marks(self) -> dict[int, int]:
+        """Of the partitions that it owns."""
+        return {partition: place.mark for partition, place in self._places.items()}
+
     def save(self, places: Mapping[int, ResumePoint], source_time: int | None) -> None:
         # A mark after a move, or an export's, has no time: the target keeps its later changes.
         time = {} if source_time is None else {"source_time": source_time}

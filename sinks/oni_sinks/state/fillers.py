@@ -77,6 +77,15 @@ class Fillers:
             )
         self.store(row, has_others_rows=0)
 
+    def rename(self, old: TableName, new: TableName) -> None:
+        """The old name stays ours, as other processes remember it."""
+        row = self.rows.get(self._spelled(str(old)))
+        row = next(iter(self.ledger.select(target_table=str(old))), row)
+        if row is not None and old != new:
+            self.ledger.delete([{"target_table": str(new)}])
+            kept = {name: value for name, value in row.items() if name != "format_version"}
+            self.store(kept | {"target_table": str(new)})
+
     def store(self, row: dict[str, Any], **changed: Any) -> None:
         if "format_version" in row:
             self.ledger.update([(changed, {"target_table": row["target_table"]})])

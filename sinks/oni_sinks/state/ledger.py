@@ -86,6 +86,13 @@ class Ledger:
             self._target.query(f"SELECT COUNT(*) FROM {name} WHERE {condition}", values)[0][0]
         )
 
+    def counts(self, column: str) -> dict[str, int]:
+        """How many rows have each value."""
+        condition, values = self._where({})
+        name, listed = self._dialect.qualify(self.name), self._dialect.folded_list([column])
+        query = f"SELECT {listed}, COUNT(*) FROM {name} WHERE {condition} GROUP BY {listed}"
+        return {value: int(count) for value, count in self._target.query(query, values)}
+
     def insert(self, rows: Sequence[Fields], may_race: bool = False) -> None:
         """If another process may insert the same, a refusal is cured by looking again."""
         full = [{**self._scope, **row, "format_version": FORMAT_VERSION} for row in rows]

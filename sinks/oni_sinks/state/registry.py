@@ -81,6 +81,29 @@ class Registry:
         else:
             self._reaches.setdefault(name, _Reach(0, None))
 
+    def rename(self, old: TableName, new: TableName, source: str, entry: Entry) -> None:
+        """A table without a key keeps its reach."""
+        self.save()
+        if self.row(old) is None:
+            return
+        if new != old:
+            self.ledger.delete([{"target_table": str(new)}])
+        placed = {"partition_id": entry.partition, "partition_since": entry.mark}
+        named = {"target_table": str(new), "source_table": source}
+        self.ledger.update([(named | placed, {"target_table": str(old)})])
+        for name in (old, new):
+            self._reaches.pop(name, None)
+
+    def wait_for_others(self, entry: Entry) -> None:
+        """Until every other process has applied all that comes before this record."""
+        rows = Checkpoint(self._target, self._group).rows() if self.others_partitions else {}
+        for other in self.others_partitions:
+            if rows.get(other, {}).get("last_mark", 0) < entry.mark - 1:
+                name = f"{entry.owner}.{entry.table}"
+                raise TargetError(
+                    Fault.TRANSIENT, f"{name} waits for partition {other} to catch up"
+                )
+
     def lacks(self, name: TableName, entry: Entry) -> bool:
         """Whether a table without a key still lacks this change. Earlier ones must be written."""
         reach, header = self._reaches[name], entry.header

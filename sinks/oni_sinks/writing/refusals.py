@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 from oni_shared.core.image import AnyRow
 from oni_shared.errors import DataError
+from oni_shared.schema import key_text
 from oni_sinks.planning.changes import Manner, RowChange
 from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch, Series
-
-_LONGEST_VALUE = 60
 
 Notice = tuple[int, str]
 """A level and a message for the log."""
@@ -17,13 +16,22 @@ Condemned = dict[int, tuple[int, str]]
 """By transaction: the index of the change at fault, and why. It outlasts a rollback."""
 
 
-class RefusedChangeError(DataError):
+class EntryError(DataError):
+    """The trouble of one record's table. `cause` leaves out what becomes of the sink."""
+
+    def __init__(self, entry: Any, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.entry, self.cause = entry, cause or message
+
+
+class RefusedChangeError(EntryError):
     def __init__(self, entry: Any, reason: str) -> None:
         super().__init__(
+            entry,
             f"Cannot apply {named(entry)}: {reason}. No part of its transaction was applied; "
-            "the sink resumes before it once that is put right."
+            "the sink resumes before it once that is put right.",
+            f"Cannot apply {named(entry)}: {reason}.",
         )
-        self.entry = entry
         self.reason = reason
 
 
@@ -33,7 +41,7 @@ def named(entry: Any) -> str:
 
 def with_key(change: RowChange, reason: str) -> str:
     rows = (row for row in (change.before, change.after) if row and change.table.key)
-    keys = dict.fromkeys(_key_text(change.table, row) for row in rows)
+    keys = dict.fromkeys(key_text({name: row[name] for name in change.table.key}) for row in rows)
     return f"row {' to '.join(keys)}: {reason}" if keys else reason
 
 
@@ -45,12 +53,6 @@ def own_keys_advice(table: TableRules, manner: Manner) -> str:
         f". Only the target has a unique key on ({', '.join(own[0])}), so no row gives way for it "
         "while the sink converges. If the source's rows keep to it, drop it until then"
     )
-
-
-def _key_text(table: TableRules, row: AnyRow) -> str:
-    values = ("NULL" if row[name] is None else repr(row[name]) for name in table.key)
-    pairs = zip(table.key, values, strict=True)
-    return f"({', '.join(f'{name} = {value[:_LONGEST_VALUE]}' for name, value in pairs)})"
 
 
 class Refusal(NamedTuple):

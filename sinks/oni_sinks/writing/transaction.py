@@ -187,7 +187,7 @@ class TargetTransaction:
             if failure.place is not None and run.changes[failure.place].seq >= seq:
                 at_fault = run.changes[failure.place]
             reason = with_key(at_fault, failure.reason) + own_keys_advice(at_fault.table, manner)
-            if self._on_error == "stop":
+            if self._on_error in ("stop", "suspend_table"):
                 raise RefusedChangeError(at_fault.entry, reason)
             self._condemned[seq] = at_fault.entry.index, reason
             if is_partly_written:

@@ -130,11 +130,11 @@ def test_a_database_that_was_created_again_is_another_source(standin, shop, foll
         follower.runs_to_an_error()
 
 
-def test_the_watch_stops_a_running_capture(shop, follow):
+def test_the_watch_finds_a_drop_after_the_tables_last_changes(shop, follow):
     follower = follow(shop, check_interval=0.05).started()
+    insert(shop, 1)
     shop.execute("DROP TABLE t")
-    with pytest.raises(OniError, match=r"\.t\b"):
-        follower.runs_to_an_error()
+    assert (follower.absence().state, follower.transactions) == ("dropped", [[1]])
 
 
 def test_each_fault_in_the_set_up_has_its_own_fix(standin, shop):

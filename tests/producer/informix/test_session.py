@@ -80,25 +80,20 @@ def test_a_configured_timeout_makes_the_server_wait(shop, follow, threading, ser
     follower.expects([1])
 
 
-def test_full_row_logging_left_off_stops_capture_but_a_tidy_alter_does_not(shop, follow):
+def test_full_row_logging_left_off_suspends_the_table_but_a_tidy_alter_does_not(shop, follow):
     position = follow(shop).started().stop()
     with pytest.raises(OniError):
         shop.execute("ALTER TABLE t ADD note VARCHAR(9)")
     database = SourceDatabase(shop.config())
     database.set_full_row_logging(False)
-    with pytest.raises(OniError, match=r"(?i)full row logging"):
-        follow(shop, position).runs_to_an_error()
+    follower = follow(shop, position)
+    assert "full row logging" in follower.absence().cause
+    follower.stop()
+    database.set_full_row_logging(False)
     shop.execute("ALTER TABLE t ADD note VARCHAR(9)")
     database.set_full_row_logging(True)
     insert(shop, 1)
     follow(shop, position).expects([1])
-
-
-def test_a_table_that_was_created_again_stops_capture(shop, follow):
-    position = follow(shop).started().stop()
-    shop.execute("DROP TABLE t")
-    with pytest.raises(OniError, match=r"\.t was dropped and created again.*-R"):
-        follow(with_table(shop), position).runs_to_an_error()
 
 
 def test_a_table_may_join_and_leave_the_capture(shop, follow, caplog):

@@ -1,10 +1,8 @@
 import pytest
 
 from oni_producer.informix.catalog import read_catalog
-from oni_producer.informix.watch import check_unchanged, fingerprints
+from oni_producer.informix.watch import fingerprints, survey
 from oni_producer.model.selection import select_tables
-from oni_shared.errors import OniError
-from oni_shared.schema import Table
 
 FRAGMENTED = (
     "FRAGMENT BY EXPRESSION PARTITION low (id < 10) IN rootdbs, "
@@ -18,7 +16,8 @@ class Watched:
         informix.execute(f"CREATE TABLE t (id INT, v INT) {storage}")
         self._tables = select_tables(read_catalog(informix.connection), (), live=True)
         self.log_full_rows(1)
-        self._known = fingerprints(informix.connection, self._tables)
+        [(tabid, table)] = self._tables.items()
+        self.noted = {table.full_name: (tabid, fingerprints(informix.connection, [tabid])[tabid])}
 
     def log_full_rows(self, flag):
         [table] = self._tables.values()
@@ -28,13 +27,12 @@ class Watched:
         ]
 
     def check(self):
-        return check_unchanged(self._informix.connection, self._tables, self._known)
+        return survey(self._informix.connection, self.noted)
 
 
 @pytest.mark.parametrize("storage", ["", FRAGMENTED], ids=["whole", "fragmented"])
 def test_what_cdc_reports_or_leaves_rows_alone_is_no_alarm(informix, storage):
     watched = Watched(informix, storage)
-    before = watched.check()
     for statement in (
         "INSERT INTO t VALUES (1, 1)",
         "TRUNCATE TABLE t",
@@ -43,14 +41,14 @@ def test_what_cdc_reports_or_leaves_rows_alone_is_no_alarm(informix, storage):
         "CREATE RAW TABLE other (id INT)",
     ):
         informix.execute(statement)
-        assert watched.check() == before
+        assert watched.check() == (watched.noted, {})
 
 
 @pytest.mark.parametrize(
     ("statements", "cause"),
     [
         (["DROP TABLE t"], "dropped"),
-        (["DROP TABLE t", "CREATE TABLE t (id INT, v INT)"], "created again"),
+        (["DROP TABLE t", "CREATE TABLE t (id INT, v INT)"], "dropped"),
         (["RENAME TABLE t TO u"], "renamed"),
         (["ALTER TABLE t TYPE (RAW)"], "RAW"),
         (["ALTER FRAGMENT ON TABLE t DETACH PARTITION low old"], "detached"),
@@ -61,13 +59,14 @@ def test_what_cdc_reports_or_leaves_rows_alone_is_no_alarm(informix, storage):
         ([], "full row logging"),
     ],
 )
-def test_a_change_that_has_no_record_stops_with_its_cause(informix, statements, cause):
+def test_a_change_that_has_no_record_is_found_with_its_cause(informix, statements, cause):
     watched = Watched(informix, FRAGMENTED)
     watched.log_full_rows(0)
     for statement in statements:
         informix.execute(statement)
-    with pytest.raises(OniError, match=rf"\.t .*{cause}.*To go on without it"):
-        watched.check()
+    sound, causes = watched.check()
+    assert (sound, causes.keys()) == ({}, watched.noted.keys())
+    assert cause in causes.popitem()[1]
 
 
 class IntervalCatalog:
@@ -86,13 +85,12 @@ class IntervalCatalog:
 
 
 def test_a_new_interval_is_no_alarm_but_a_purged_or_attached_one_is():
-    tables = {100: Table("informix", "t", ())}
-    known = fingerprints(IntervalCatalog(p0=5, sys_p1=8), tables)
-    grown = check_unchanged(IntervalCatalog(p0=5, sys_p1=8, sys_p3=6, sys_p2=9), tables, known)
+    known = {"informix.t": (100, fingerprints(IntervalCatalog(p0=5, sys_p1=8), [100])[100])}
+    grown, causes = survey(IntervalCatalog(p0=5, sys_p1=8, sys_p3=6, sys_p2=9), known)
+    assert not causes
     for catalog, last in (
         (IntervalCatalog(p0=5, sys_p2=9), known),
         (IntervalCatalog(p0=5, sys_p1=8, loaded=9), known),
         (IntervalCatalog(p0=5, sys_p1=8, sys_p2=9), grown),
     ):
-        with pytest.raises(OniError, match="attached, detached"):
-            check_unchanged(catalog, tables, last)
+        assert "attached, detached" in survey(catalog, last)[1]["informix.t"]

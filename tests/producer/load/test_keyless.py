@@ -3,7 +3,6 @@
 import pytest
 
 from oni_producer.load import live_rows
-from oni_shared.errors import OniError
 from oni_shared.informix.errors import LockedError
 from tests.support.fixtures import on
 from tests.support.informix import BUFFERED
@@ -100,9 +99,9 @@ def test_a_lock_that_lasts_too_long_is_released(shop, load, around_reads):
     shop.execute("SET LOCK MODE TO WAIT 20")
     around_reads(lambda: shop.execute(INSERT))
     loader = load(tables=["keyless"], snapshot_lock_seconds=0.5)
-    with pytest.raises(OniError, match=r"informix\.keyless.*snapshot_lock_seconds"):
-        loader.run_out()
-    assert loader.transactions == []
+    loader.until(lambda: loader.position.notes.absent)
+    assert "snapshot_lock_seconds" in loader.position.notes.absent["informix.keyless"].cause
+    assert not loader.records("load_begin", "keyless")
 
 
 @on("sqlite")

@@ -64,7 +64,7 @@ def remove_scratch(kafka: KafkaConfig, groups: Iterable[str]) -> None:
     """Deletes both topics and these groups, where they exist."""
     admin = Admin(kafka).client
     present = admin.list_topics(timeout=REQUEST_SECONDS).topics
-    for topic in {kafka.topic, kafka.checkpoint_topic} & present.keys():
+    for topic in {kafka.topic, kafka.checkpoint_topic, kafka.control_topic} & present.keys():
         admin.delete_topics([topic], request_timeout=REQUEST_SECONDS)[topic].result()
     # A member that was stopped while joining stays until its session ends.
     deadline = time.monotonic() + 2 * REQUEST_SECONDS

@@ -14,7 +14,7 @@ from oni_sinks.dialects.base import TableName
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.drivers.base import Target
 from oni_sinks.schema_changes import history
-from oni_sinks.state import checkpoint, fillers, registry
+from oni_sinks.state import checkpoint, fillers, registry, table_states
 from oni_sinks.state.ledger import Ledger
 from oni_sinks.writing.replica import Replica
 from oni_tools.doctor.extremes import ROWS_PER_VALUE, Trial
@@ -29,6 +29,7 @@ _LEDGERS = (
     letters.TABLE,
     letters.PIECES,
     history.TABLE,
+    table_states.TABLE,
 )
 _NAMES_COLUMN = re.compile(r"\bcolumn v\b", re.IGNORECASE)
 
@@ -47,7 +48,7 @@ class ScratchReplicas:
         self._names = {t.name: f"{t.name}{number}" for trial in trials for t in trial.tables}
         self.sink_settings = {
             "group": self.group,
-            "apply": config.sink.apply,
+            "apply": config.sink.of(name).apply,
             "on_error": "skip_statement",
             "tables": {"rename": self._names},
         }

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from oni_producer.model.catalog import SCRATCH
 from oni_shared.config import Config
 from oni_shared.errors import OniError
 from oni_shared.types import ColumnType
@@ -29,7 +30,7 @@ _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def round_trip(
     config: Config, targets: Sequence[str], findings: Findings, record_to: Path | None
 ) -> None:
-    name = f"oni_doctor_{secrets.token_hex(4)}"
+    name = f"{SCRATCH}{secrets.token_hex(4)}"
     own = {"topic": name, "partitions": 2, "table_groups": (), "create_topics": True}
     kafka = config.kafka.model_copy(update=own | {"mark_interval_ms": 500})
     config = with_target(config, kafka=kafka)

@@ -13,6 +13,7 @@ from oni_shared.targets import TARGET_NAMES
 from oni_tools.doctor import checks, recording
 from oni_tools.doctor.checks import Findings, load_parts
 from oni_tools.doctor.round_trip import round_trip
+from oni_tools.doctor.tables import check_tables
 
 
 def run_doctor(
@@ -41,6 +42,8 @@ def run_doctor(
             config = load_parts(path, "source", "kafka")
             findings.note("ok", "producer", checks.check_producer(config, path))
     targets = [name for name in TARGET_NAMES if _check(findings, path, name)]
+    if "kafka" in passed:
+        check_tables(load_parts(path, "kafka").kafka, findings)
     if with_round_trip:
         with findings.checking("round trip"):
             if "kafka" not in passed or not targets:

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from oni_shared.record import EVERY_GROUP
+from oni_shared.table_state import TableState
+from oni_tools.table.screen import moment, stop_text, troubles
 from oni_tools.topic.status import GroupStatus, ProducerStatus, TopicStatus
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
@@ -19,6 +20,8 @@ def screen(status: TopicStatus) -> list[str]:
     width = max(len(row[0]) for row in rows)
     lines += ["", *("{1:<{0}}  {2:>14}  {3:>11}  {4:>14}  {5}".format(width, *row) for row in rows)]
     lines += (f"{group.group}: {group.warning}" for group in status.groups if group.warning)
+    lines += (stop_text(g.group, g.last_stop) for g in status.groups if g.last_stop)
+    lines += _tables(status)
     if not status.sees_all_groups:
         lines.append("Only this file's groups are shown. docs/kafka.md has the ACLs to see all.")
     return lines
@@ -30,13 +33,20 @@ def _producer(producer: ProducerStatus) -> Iterator[str]:
     yield f"Position  commit LSN {producer.commit_lsn}, restart LSN {producer.restart_lsn}"
     yield f"Published {producer.changes:,} changes in {producer.transactions:,} transactions"
     if producer.source_time is not None:
-        yield f"Up to     {datetime.fromtimestamp(producer.source_time, UTC):%F %T} UTC"
+        yield f"Up to     {moment(producer.source_time)}"
     if load := producer.load:
         group = "every group" if load.group == EVERY_GROUP else load.group
         yield (
             f"Loading   {load.tables[0]} for {group}: {load.rows:,} rows sent, "
             f"{len(load.tables) - 1} more table(s) to come"
         )
+
+
+def _tables(status: TopicStatus) -> list[str]:
+    """The producer's line has told of its load."""
+    found = (each for table in status.tables for each in troubles(table))
+    texts = [text for state, text in found if state is not TableState.LOADING]
+    return ["", *texts] if texts else []
 
 
 def _row(group: GroupStatus, whole_retention: str) -> tuple[str, str, str, str, str]:

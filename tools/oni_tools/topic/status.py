@@ -9,6 +9,7 @@ from threading import Event
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, read_checkpoints
 from oni_producer.outputs.kafka.groups import group_offsets
 from oni_shared.config import Config
+from oni_shared.control_notes import Stop
 from oni_shared.errors import OniError
 from oni_shared.kafka.admin import Admin
 from oni_shared.targets import TARGET_NAMES
@@ -17,6 +18,7 @@ from oni_sinks.health import Health
 from oni_sinks.reading.merge import mark_of, read_record
 from oni_sinks.reading.probe import Probe
 from oni_sinks.reading.watch import Watch
+from oni_tools.table.states import TableStatus, control_topic, table_statuses
 
 MOST_COUNTED = 20_000
 """Messages read on each partition. The rest of a backlog is estimated from them."""
@@ -52,6 +54,7 @@ class GroupStatus:
     lag_seconds: int
     retention_seconds_left: float | None
     warning: str
+    last_stop: Stop | None
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class TopicStatus:
     producer: ProducerStatus | None
     groups: list[GroupStatus]
     sees_all_groups: bool
+    tables: list[TableStatus]
+    """Those that are not streaming everywhere."""
     version: int = 1
 
 
@@ -100,10 +105,15 @@ def read_status(config: Config) -> TopicStatus:
         listed = None
     targets = [name for name in TARGET_NAMES if getattr(config.target, name) is not None]
     names = {config.sink.group_of(name) for name in targets} | set(listed or ())
-    groups = [_group(config, admin, name, partitions) for name in sorted(names)]
+    with control_topic(kafka) as control:
+        stops = control.under(Stop, Stop.PREFIX)
+        tables = [t for t in table_statuses(history, control).values() if not t.is_streaming]
+    groups = [_group(config, admin, n, partitions, stops.get(n)) for n in sorted(names)]
     seconds, _ = admin.retention()
     retention = seconds if seconds >= 0 else None
-    return TopicStatus(kafka.topic, partitions, retention, producer, groups, listed is not None)
+    return TopicStatus(
+        kafka.topic, partitions, retention, producer, groups, listed is not None, tables
+    )
 
 
 def _producer(checkpoint: Checkpoint, written: float, mark_seconds: float) -> ProducerStatus:
@@ -122,7 +132,9 @@ def _producer(checkpoint: Checkpoint, written: float, mark_seconds: float) -> Pr
     )
 
 
-def _group(config: Config, admin: Admin, group: str, partitions: int) -> GroupStatus:
+def _group(
+    config: Config, admin: Admin, group: str, partitions: int, stop: Stop | None
+) -> GroupStatus:
     with closing(_Backlog(config.kafka, group)) as probe:
         offsets = probe.group_offsets(partitions)
         lags = [probe.measure(p, offsets.get(p, 0)) for p in range(partitions)]
@@ -137,4 +149,5 @@ def _group(config: Config, admin: Admin, group: str, partitions: int) -> GroupSt
         lag_seconds=max(0, round(now - min(filter(None, times), default=now))),
         retention_seconds_left=retention.seconds_left,
         warning=retention.warning,
+        last_stop=stop,
     )

@@ -23,7 +23,7 @@ def verify(config: Config, name: str, source: Source, options: Options) -> Itera
         raise ConfigError("--repair must see what is on its way to the sink. Add target.kafka.")
     with closing(make_target(name, config)) as target:
         target.connect()
-        naming = Naming(config.sink, target.dialect, catalog.default_schema(target))
+        naming = Naming(target.config.sink, target.dialect, catalog.default_schema(target))
         tables = [table for table in source.tables if naming.is_wanted(table.owner, table.name)]
         for pattern in options.tables or ["*"]:
             if not any(table_matches(pattern, table) for table in tables):

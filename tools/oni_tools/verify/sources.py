@@ -2,18 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from functools import partial
 from typing import Literal, TypeVar
 
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.informix.images import select_images
 from oni_producer.load.live_rows import LiveRows
 from oni_producer.load.rows import NotNowError
 from oni_producer.sources.dbexport.export import Export
 from oni_producer.sources.dbexport.tables import has_server
 from oni_shared.config import Config
-from oni_shared.core.image import AnyRow
+from oni_shared.core.image import Image
 from oni_shared.errors import ConfigError
 from oni_shared.schema import Table
 
@@ -44,10 +42,9 @@ class ServerRows(LiveRows):
         self.tables: Sequence[Table] = tuple(self.database.selected.values())
         self.identity = self.database.identity
 
-    def scan(self, table: Table) -> Iterator[AnyRow]:
+    def scan(self, table: Table) -> Iterator[Image]:
         if not table.key:
-            with self.translating(table), closing(self.database.connect()) as connection:
-                yield from select_images(connection, table)
+            yield from super().scan(table)
             return
         # A lock then costs one chunk, and not the whole table.
         token: str | None = ""

@@ -81,7 +81,7 @@ class PublishedFilter:
     def _is_alike(self, position: Position) -> bool:
         """Compares all that a transaction outside the log can move."""
         ours, theirs = (
-            (each.load, each.notes and (each.notes.tables, each.notes.shapes))
+            (each.load, each.notes and (each.notes.tables, each.notes.shapes, each.notes.absent))
             for each in (position, self._published.position)
         )
         return ours == theirs

@@ -18,6 +18,7 @@ POSITION_KEY = b"position"
 _NOTES_KEY = b"notes"
 _TABLE_PREFIX = b"table:"
 _SHAPE_PREFIX = b"shape:"
+_ROWS_PREFIX = b"rows:"
 
 _Entry = TypeVar("_Entry")
 
@@ -73,9 +74,18 @@ class NotesEntry:
     notes: CatalogNotes | None
 
 
-Entry = Checkpoint | TableEntry | ShapeEntry | NotesEntry
+@dataclass(frozen=True)
+class RowsEntry:
+    """How many a table's last load had."""
+
+    table: str
+    rows: int
+
+
+Entry = Checkpoint | TableEntry | ShapeEntry | NotesEntry | RowsEntry
 
 _SHAPE_ENTRY = TypeAdapter(ShapeEntry)
+_ROWS_ENTRY = TypeAdapter(RowsEntry)
 _NOTES_ENTRY = TypeAdapter(NotesEntry)
 _CHECKPOINT = TypeAdapter(Checkpoint)
 _TABLE_ENTRY = TypeAdapter(TableEntry)
@@ -87,6 +97,8 @@ def keyed(entry: Entry) -> tuple[bytes, bytes]:
         key = _TABLE_PREFIX + entry.full_name.encode()
     elif isinstance(entry, ShapeEntry):
         key = _SHAPE_PREFIX + entry.table.encode()
+    elif isinstance(entry, RowsEntry):
+        key = _ROWS_PREFIX + entry.table.encode()
     elif isinstance(entry, NotesEntry):
         key = _NOTES_KEY
     else:
@@ -100,7 +112,9 @@ def notes_entries(notes: CatalogNotes | None, stored: CatalogNotes | None) -> li
         return []
     known = stored.shapes if stored else {}
     shapes = notes.shapes.items() if notes else ()
-    changed = (ShapeEntry(name, shape) for name, shape in shapes if known.get(name) != shape)
+    changed = [ShapeEntry(name, shape) for name, shape in shapes if known.get(name) != shape]
+    # A name can come back for another table.
+    changed += (ShapeEntry(name, "") for name in known if notes and name not in notes.shapes)
     return [*changed, NotesEntry(notes and replace(notes, shapes={}))]
 
 
@@ -131,6 +145,10 @@ class CheckpointLog(TopicReader):
                 self._latest[key] = message
         return self
 
+    def rows_loaded(self) -> dict[str, int]:
+        messages = (each for key, each in self._latest.items() if key.startswith(_ROWS_PREFIX))
+        return {entry.table: entry.rows for entry in (_parse(_ROWS_ENTRY, m) for m in messages)}
+
     def state(self) -> tuple[Checkpoint | None, dict[str, TableEntry]]:
         checkpoint, notes, tables, shapes = None, None, {}, {}
         for key, message in self._latest.items():
@@ -141,12 +159,13 @@ class CheckpointLog(TopicReader):
             elif key.startswith(_SHAPE_PREFIX):
                 shape = _parse(_SHAPE_ENTRY, message)
                 shapes[shape.table] = shape.columns
-            else:
+            elif not key.startswith(_ROWS_PREFIX):
                 entry = _parse(_TABLE_ENTRY, message)
                 tables[entry.full_name] = entry
         # Version 1 has them in the position.
         if checkpoint and (notes := checkpoint.position.notes or notes):
-            noted = {n: s for n, s in shapes.items() if n in notes.tables or n in notes.released}
+            known = notes.tables.keys() | notes.absences.keys()
+            noted = {name: shape for name, shape in shapes.items() if name in known and shape}
             checkpoint = _with_notes(checkpoint, replace(notes, shapes=noted))
         return checkpoint, tables
 
@@ -159,7 +178,9 @@ def read_checkpoints(kafka: KafkaConfig) -> CheckpointLog:
 def _parse(adapter: TypeAdapter[_Entry], message: Message) -> _Entry:
     key = message.key() or b""
     where = f"Offset {message.offset()} of {message.topic()}"
-    ours = key in (POSITION_KEY, _NOTES_KEY) or key.startswith((_TABLE_PREFIX, _SHAPE_PREFIX))
+    ours = key in (POSITION_KEY, _NOTES_KEY) or key.startswith(
+        (_TABLE_PREFIX, _SHAPE_PREFIX, _ROWS_PREFIX)
+    )
     try:
         fields = orjson.loads(message.value() or b"")
         if ours:

@@ -16,7 +16,7 @@ from typing import Any
 
 from oni_producer.model.events import Batch, Flush, Transaction
 from oni_producer.model.position import CatalogNotes
-from oni_producer.outputs.kafka.checkpoint import Checkpoint, TableEntry, notes_entries
+from oni_producer.outputs.kafka.checkpoint import Checkpoint, RowsEntry, TableEntry, notes_entries
 from oni_producer.outputs.kafka.records import BATCH_BYTES, Messages, Outgoing, RecordEncoder
 from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.config.kafka import KafkaConfig
@@ -50,6 +50,7 @@ class Publisher:
         """The checkpoint's fields that have moved on since it was sealed."""
         self._seq = checkpoint.seq
         self._messages = Messages()
+        self._loaded: list[RowsEntry] = []
         self._batch_began = self._mark_due = 0.0
         self._thread = ThreadPoolExecutor(1, "kafka-commit")
         self._sent = self._in_flight = self._thread.submit(lambda: None)
@@ -156,6 +157,9 @@ class Publisher:
         reached["unfinished_lsn"] = None if whole else transaction.commit_lsn
         if transaction.is_logged:
             reached["source_time"] = transaction.committed
+        else:
+            ends = (change for change in transaction.changes if change.op is Op.LOAD_END)
+            self._loaded += [RowsEntry(c.table.full_name, (c.detail or {})["rows"]) for c in ends]
 
     def _seal_any_records(self) -> None:
         if self._messages.items:
@@ -169,10 +173,12 @@ class Publisher:
         changes = old.changes + batch.changes
         state = replace(old, mark=old.mark + 1, changes=changes, **self._reached)
         entries = [*self._changed_tables(batch), *notes_entries(state.position.notes, self._notes)]
-        self._then(self._writer.send, batch, self._marks(state, batch), [*entries, state])
+        self._then(
+            self._writer.send, batch, self._marks(state, batch), [*entries, *self._loaded, state]
+        )
         self._sent = self._in_flight
         self._then(self._writer.commit, state)
-        self._notes = state.position.notes
+        self._notes, self._loaded = state.position.notes, []
         self._sealed, self._reached, self._messages = state, {}, Messages()
         self._mark_due = time.monotonic() + self._kafka.mark_interval_ms / 1000
 

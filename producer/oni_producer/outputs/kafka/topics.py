@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from contextlib import suppress
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.cimpl import NewTopic
@@ -58,6 +59,11 @@ class Topics(Admin):
         self.max_message_bytes = kafka.max_message_bytes
         if DEMO_BROKER not in os.environ:
             self._check_settings()
+            if may_create and kafka.create_topics:
+                self._offer_control()
+
+    def creation_command(self, name: str) -> str:
+        return self._command(self._wanted(name, len(self.metadata(self.kafka.topic).brokers)))
 
     def has_changed(self) -> bool:
         """Whether the data topic has gained partitions, or is another of the same name."""
@@ -81,6 +87,13 @@ class Topics(Admin):
             if time.monotonic() > deadline:
                 raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
             time.sleep(0.05)
+
+    def _offer_control(self) -> None:
+        """Only `oni table` needs that topic, and says so if it is missing."""
+        with suppress(KafkaException, OniError):
+            if not self.partition_count(name := self.kafka.control_topic):
+                brokers = len(self.metadata(self.kafka.topic).brokers)
+                self._request_creation([self._wanted(name, brokers)])
 
     def _request_creation(self, wanted: list[NewTopic]) -> None:
         for name, answer in self.client.create_topics(wanted, request_timeout=self.timeout).items():
@@ -112,14 +125,15 @@ class Topics(Admin):
         return NewTopic(name, partitions, replicas, config={k: str(v) for k, v in settings.items()})
 
     def _ask_to_create(self, missing: list[NewTopic], reason: str) -> OniError:
-        commands = (
-            f"\n  kafka-topics.sh --bootstrap-server {self.kafka.brokers} --create "
+        commands = "".join(f"\n  {self._command(topic)}" for topic in missing)
+        return OniError(f"A topic is missing, and {reason}. Run:{commands}")
+
+    def _command(self, topic: NewTopic) -> str:
+        return (
+            f"kafka-topics.sh --bootstrap-server {self.kafka.brokers} --create "
             f"--topic {topic.topic} --partitions {topic.num_partitions} "
             f"--replication-factor {topic.replication_factor}"
-            + "".join(f" --config {key}={value}" for key, value in (topic.config or {}).items())
-            for topic in missing
-        )
-        return OniError(f"A topic is missing, and {reason}. Run:{''.join(commands)}")
+        ) + "".join(f" --config {key}={value}" for key, value in (topic.config or {}).items())
 
     def _check_settings(self) -> None:
         topic, checkpoints = self.kafka.topic, self.kafka.checkpoint_topic

@@ -1,7 +1,8 @@
 """Finds each table's transforms in `source.tables`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from oni_producer.model.catalog import Named
 from oni_producer.model.events import Batch, Change, Transaction
 from oni_producer.model.roles import Step
 from oni_producer.model.selection import find_column, table_matches
@@ -39,11 +40,18 @@ class Transforms:
     def changes_key(self, table: Table) -> bool:
         return not self.of(table).rules.keys().isdisjoint(table.key)
 
-    def check(self, tables: Sequence[Table], faults: Faults | None = None) -> None:
+    def check(
+        self,
+        tables: Sequence[Table],
+        faults: Faults | None = None,
+        excused: Collection[Named] = (),
+    ) -> None:
         """Given all the captured tables, refuse a transform that is unfit or applies to none."""
         with gathering(faults) as found:
             for entry in self._entries:
                 matched = [table for table in tables if table_matches(entry.name, table)]
+                if any(table_matches(entry.name, table) for table in excused):
+                    continue
                 fit = []
                 for table in matched:
                     with found.noting():
@@ -53,6 +61,9 @@ class Transforms:
                         found.add(_idle(entry.name, rule))
 
     def _transformed(self, transaction: Transaction, change: Change) -> Change:
+        # A record that only tells what has become of a table does not describe it.
+        if not change.table.columns:
+            return change
         transform = self.of(change.table)
         if transform.table is transform.source:
             return change

@@ -10,7 +10,7 @@ from oni_producer.stages.transforms.operations import operation, sharing
 from oni_producer.stages.transforms.predicate import parse_predicate
 from oni_shared.config.source import TransformConfig
 from oni_shared.core.image import Row
-from oni_shared.errors import ConfigError, DataError
+from oni_shared.errors import ConfigError, TableError
 from oni_shared.schema import Key, Table
 from oni_shared.sql.tokens import SqlError
 from oni_shared.types import LARGE_OBJECTS
@@ -40,7 +40,7 @@ class TableTransform:
         """The table that outputs and targets see."""
 
     def row(self, image: Row, lsn: int = 0) -> Row:
-        """The image that outputs see. A column that is absent stays so. Raises DataError."""
+        """The image that outputs see. A column that is absent stays so. Raises TableError."""
         row = image.copy()
         try:
             for name, step in self._steps:
@@ -48,9 +48,11 @@ class TableTransform:
                     row[name] = step(row[name], image)
         except ValueError as error:
             position = f"LSN {lsn:#x}" if lsn else "a row read from the table"
-            raise DataError(
+            raise TableError(
+                self.source.full_name,
                 f"{self._where(name)}, {position}: {error}. Give its cast in source.tables a "
-                "type that holds the value, or remove the cast."
+                "type that holds the value, or remove the cast.",
+                {name: image[name] for name in self.source.key if name in image},
             ) from None
         if names := self._names:
             return {names.get(name, name): value for name, value in row.items()}

@@ -1,0 +1,1 @@
+"""`oni table`: the state of each table, and the commands that change it."""
