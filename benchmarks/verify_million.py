@@ -47,7 +47,7 @@ def verify(pipeline, what, exit_code, expected, *options):
     run = pipeline.start("oni", "verify", "postgres", "--json", *options)
     code, peak, cpu = ended(run)
     seconds = time.monotonic() - started
-    print(f"{what}: {seconds:.0f} s, {cpu:.0f} s of CPU, peak RSS {peak:.0f} MB", flush=True)
+    print(f"{what}: {seconds:.1f} s, {cpu:.1f} s of CPU, peak RSS {peak:.0f} MB", flush=True)
     tables = json.loads(run.output or "{}").get("tables", ())
     found = {row["state"]: row["key"]["id"] for table in tables for row in table["rows"]}
     if (code, found) != (exit_code, expected) or peak > LIMIT_MB:

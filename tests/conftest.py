@@ -12,7 +12,12 @@ from hypothesis import settings
 CHECKOUT = Path(__file__).resolve().parents[1]
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.fixtures", "tests.support.informix", "tests.support.following"]
+pytest_plugins = [
+    "tests.support.fixtures",
+    "tests.support.informix",
+    "tests.support.following",
+    "tests.support.schemas",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from oni_shared.config.model import SinkConfig
 from oni_shared.schema import Table, matches_any
 from oni_sinks.dialects.base import Dialect, TableName
+from oni_sinks.dialects.limits import table_faults
 
 
 def _spellings(*parts: str) -> list[str]:
@@ -83,6 +84,12 @@ class Naming:
                     f"sink.types: {entry} matches no column of {table.full_name}. "
                     f"Choose from {', '.join(table.types)}."
                 )
+
+    def faults(self, table: Table) -> list[str]:
+        """Why the target would refuse to create it."""
+        name = self.target_name(table.owner, table.name)
+        faults = table_faults(self._dialect, name, table, self.column_types(table))
+        return [f"{table.full_name}: {fault}." for fault in faults]
 
     def create_table(self, table: Table) -> str:
         name = self.target_name(table.owner, table.name)

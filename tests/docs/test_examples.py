@@ -107,7 +107,9 @@ def test_a_command_line_parses(line, parse):
 def test_a_command_in_a_sentence_names_real_words(line, parse):
     """A sentence may leave values out, or write them in capitals."""
     result = parse(re.sub(r"\bLSN\b", "1", line).removesuffix(" ..."))
-    is_partial = re.search("Missing (option|argument)|requires an argument", result.output)
+    is_partial = re.search(
+        "Missing (option|argument)|requires an argument|Commands:", result.output
+    )
     assert result.exit_code == 0 or is_partial, result.output
 
 

@@ -60,6 +60,7 @@ DOCUMENTED = [
     )
     for operation in operations.split(", ")
 ]
+NEEDED = [acl for acl in DOCUMENTED if acl[2] != "oni_cdc.control"]
 READ_TOPIC = ("producer", "topic", "oni_cdc", "Read")
 
 
@@ -70,13 +71,13 @@ class Cluster:
         self._secure = secure
         self._authority = authority
 
-    def user(self, topic, *roles, without=None):
+    def user(self, topic, *roles, without=None, among=DOCUMENTED):
         """The settings of a new user, with the documented ACLs of these roles."""
         user = "-".join((topic, *roles))
         scram = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
         credentials = [UserScramCredentialUpsertion(user, scram, PASSWORD.encode())]
         self._admin.alter_user_scram_credentials(credentials)[user].result()
-        acls = [_acl(user, topic, *a[1:]) for a in DOCUMENTED if a[0] in roles and a != without]
+        acls = [_acl(user, topic, *a[1:]) for a in among if a[0] in roles and a != without]
         for answer in self._admin.create_acls(acls).values():
             answer.result()
         theirs = AclBindingFilter(
@@ -169,7 +170,7 @@ def test_a_bad_login_stops_both_programs(cluster, pipeline, unique_name, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "acl", [a for a in DOCUMENTED if a[0] == "producer" and a != READ_TOPIC], ids="-".join
+    "acl", [a for a in NEEDED if a[0] == "producer" and a != READ_TOPIC], ids="-".join
 )
 def test_the_producer_stops_without_any_one_acl(cluster, unique_name, acl):
     stream = Stream(cluster.brokers, unique_name)
@@ -194,12 +195,21 @@ def test_a_move_does_not_pass_over_a_group_that_it_cannot_see(cluster, unique_na
 
 
 @pytest.mark.parametrize(
-    "acl", [a for a in DOCUMENTED if (a[0], a[3]) == ("sink", "Read")], ids="-".join
+    "acl", [a for a in NEEDED if (a[0], a[3]) == ("sink", "Read")], ids="-".join
 )
 def test_a_sink_that_may_not_read_stops(cluster, pipeline, unique_name, acl):
     Stream(cluster.brokers, unique_name).publish()
     pipeline.kafka.update(cluster.user(unique_name, "sink", without=acl))
     pipeline.follow().fails(f"ACLs on the {acl[1]}")
+
+
+def test_changes_flow_without_the_control_topic(cluster, pipeline, unique_name):
+    table = pipeline.capture.table("t", {"id": "integer"}, ["id"])
+    pipeline.capture.insert(table, {"id": 1})
+    for role, start in (("producer", pipeline.produce), ("sink", pipeline.catch_up)):
+        pipeline.kafka.update(cluster.user(unique_name, role, among=NEEDED))
+        start().succeeds()
+    pipeline.assert_rows(table, {"id": 1})
 
 
 def test_a_sink_that_may_see_its_group_but_not_join_it_stops(cluster, pipeline, unique_name):

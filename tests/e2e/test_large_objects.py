@@ -37,9 +37,6 @@ def test_objects_larger_than_a_message_arrive_across_a_kill_and_a_moved_key(pipe
     store(informix, "t", "story", story.encode("latin-1"), "id = 1", "FILETOCLOB")
     informix.execute("UPDATE t SET id = 3 WHERE id = 1")
     informix.execute("DELETE FROM t WHERE id = 2")
-    source["max_row_bytes"] = 800_000
-    pipeline.start("oni-producer").fails("column story", "source.max_row_bytes")
-    del source["max_row_bytes"]
     pipeline.start("oni-producer", failpoint="producer.records_sent").is_killed()
     recording = pipeline.folder / "recording"
     stop_at(pipeline, start_producer(pipeline, "--record", recording), 6)
@@ -78,3 +75,18 @@ def test_a_value_that_became_secret_while_the_producer_was_behind_is_nowhere(pip
         assert "harmless" in written
         assert "plutonium" not in written
     assert pipeline.target.query("SELECT story FROM t ORDER BY id") == [("-",), ("harmless",)]
+
+
+def test_a_row_over_the_limit_suspends_its_table_until_that_is_raised(pipeline, informix):
+    informix.execute("CREATE TABLE t (id INT PRIMARY KEY, photo BLOB)")
+    pipeline.config["source"] = source = informix.settings | {"max_row_bytes": 100_000}
+    producer = start_producer(pipeline)
+    informix.execute("INSERT INTO t (id) VALUES (1)")
+    store(informix, "t", "photo", photo := bytes(200_000), "id = 1")
+    producer.wait_until(lambda: "t is suspended" in producer.log, "the suspension")
+    assert "source.max_row_bytes" in producer.stop().log
+    del source["max_row_bytes"]
+    producer = start_producer(pipeline)
+    producer.wait_until(lambda: "load_end" in str(pipeline.topic.changes()), "the load")
+    pipeline.catch_up().succeeds()
+    assert pipeline.target.query("SELECT * FROM t") == [(1, photo)]

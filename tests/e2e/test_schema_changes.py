@@ -92,14 +92,17 @@ def test_a_rewind_to_before_an_alter_ends_with_what_the_alter_gave_old_rows(pipe
     shop.execute("INSERT INTO t VALUES (2, 'b', 2, 2)")
     wait_for(pipeline, producer, "insert", 2)
     producer.stop()
-    first, *_, last = (change["commit_lsn"] for change in pipeline.topic.changes())
+    first = pipeline.topic.changes()[0]["commit_lsn"]
 
     producer = start_producer(pipeline, "-l", f"0x{first}")
     wait_for(pipeline, producer, "insert", 4)
     wait_for(pipeline, producer, "load_end", 1)
+    shop.execute("DELETE FROM t WHERE id = 2")
+    wait_for(pipeline, producer, "delete", 1)
     producer.stop()
     pipeline.catch_up().succeeds()
-    assert pipeline.target.query("SELECT id, d FROM t ORDER BY id") == [(1, 7), (2, 2)]
+    assert pipeline.target.query("SELECT id, d FROM t") == [(1, 7)]
+    last = pipeline.topic.changes()[-1]["commit_lsn"]
     for arguments in ((), ("-l", hex(int(last, 16) + 1))):
         assert "loaded again" not in start_producer(pipeline, *arguments).stop().log
 

@@ -4,7 +4,7 @@ import pkgutil
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_origin
 
 import pytest
 import yaml
@@ -25,6 +25,8 @@ def rows(page):
 def section_in(annotation):
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return annotation
+    if get_origin(annotation) is dict:
+        return None
     return next(filter(None, map(section_in, get_args(annotation))), None)
 
 

@@ -15,7 +15,7 @@ from oni_sinks.dialects.storage import MisfitError
 from oni_sinks.dialects.values import converter
 from oni_sinks.rewrite.spelling import Speller
 from oni_sinks.state import checkpoint, fillers, registry
-from oni_tools.ddl_cli import ddl
+from oni_tools.ddl.cli import ddl
 from tests.support.h2 import Refusal, run_in_h2
 from tests.support.statements import statements_of
 
@@ -141,7 +141,10 @@ def test_h2_runs_the_schema_the_cut_over_script_and_the_sinks_own_tables(dialect
         CliRunner().invoke(ddl, [*more, *arguments]).stdout for more in ([], ["--post-load"])
     )
     assert "no index on (story): a column is a large object" in script
-    steps = [text for text in re.sub("(?m)^--.*", "", script).split(";") if text.strip()]
+    # H2 has no blocks to catch "it exists already", so it gets what is inside them.
+    tables, _, rest = re.sub("(?m)^(--|SET ).*", "", script).partition("\nBEGIN")
+    inside = re.findall(r"EXECUTE IMMEDIATE '((?:[^']|'')*)'", rest)
+    steps = [*filter(str.strip, tables.split(";")), *(text.replace("''", "'") for text in inside)]
     own = (checkpoint.TABLE, registry.TABLE, fillers.TABLE)
     steps += [dialect.create_table(TableName("", table.name), table) for table in own]
     orphan = """INSERT INTO "ORDER" ("N", "CODE") VALUES (1, 'x')"""

@@ -6,11 +6,13 @@ from functools import cache
 from tests.standin import cdc, locks
 from tests.standin.datatypes import CODES, EXTENDED_IDS, declared
 from tests.standin.log import PAGES
+from tests.standin.schema import encoding_of
 from tests.standin.tokens import SqlError
 
 FULL_ROW_LOGGING = 0x04000000
 _TABLES = {}
 _FIRST_CHECK = 1_000_000
+_EMPTY = (0, 0, 0, 0, 1, 2048)
 _SHORTHAND = {"": "integer", "name": "varchar(128)", "user": "char(32)", "letter": "char(1)"}
 _PARTS = " ".join(f"part{n}:smallint" for n in range(1, 17))
 
@@ -79,6 +81,42 @@ def systables(database, _):
             *(len(t.columns), len(t.indexes), 0.0, t.version, "V" if t.view else "T", "R"),
             *(0x10 * t.raw, None, None),
         )
+    for s in database.sequences.values():
+        yield s.name, s.owner, s.partnum, s.tabid, 10, 1, 0, 0.0, 65537, "Q", "R", 0, None, None
+
+
+def _pieces(text, width, database):
+    """Cut by bytes, wherever that falls."""
+    stored = text.encode(encoding_of(database.locale))
+    return enumerate(stored[at : at + width] for at in range(0, len(stored), width))
+
+
+@_system("tabid seqno:smallint viewtext:char(256)")
+def sysviews(database, _):
+    for t in (table for table in database.tables.values() if table.view):
+        names = ",".join(column.name for column in t.columns)
+        text = f'create view "{t.owner}".{t.name} ({names}) as {t.view};'
+        yield from ((t.tabid, *piece) for piece in _pieces(text, 256, database))
+
+
+@_system(
+    "seqid:serial tabid start_val:int8 inc_val:int8 min_val:int8 max_val:int8 cycle:letter cache"
+)
+def syssequences(database, _):
+    for n, s in enumerate(database.sequences.values(), 1):
+        yield n, s.tabid, s.start, s.step, s.lowest, s.highest, str(int(s.cycles)), s.cache
+
+
+@_system("procname:name owner:user procid:serial mode:letter isproc:letter")
+def sysprocedures(database, _):
+    yield "ifx_allow_newline", "informix", 1, "d", "t"
+    for number, (name, (owner, is_procedure)) in enumerate(database.routines.items(), 2):
+        yield name, owner, number, "O", "ft"[is_procedure]
+
+
+@_system("grantor:user grantee:user tabid tabauth:char(9)")
+def systabauth(database, _):
+    return [(t.owner, user, t.tabid, "su-idx---") for t, user in _each(database, "grantees")]
 
 
 @_system(
@@ -112,6 +150,13 @@ def sysconstraints(database, _):
 
 def _checks(database):
     return [(n, *each) for n, each in enumerate(_each(database, "checks"), _FIRST_CHECK)]
+
+
+@_system("constrid type:letter seqno:smallint checktext:char(32)")
+def syschecks(database, _):
+    for number, table, name in _checks(database):
+        yield number, "B", 0, "AAAAAQAAAAMAAAAB"
+        yield from ((number, "T", *p) for p in _pieces(table.checks[name][2], 32, database))
 
 
 @_system("constrid tabid colno:smallint")
@@ -160,13 +205,23 @@ def sysreferences(database, _):
             yield key.number, key.parent_key.number, key.parent.tabid, "R", rule, "N", "N"
 
 
+def _default_text(column):
+    """Any but a text or a BOOLEAN follows its value in a code of six bits a letter."""
+    text = column.default
+    if text[0] in "'\"":
+        text = text[1:-1].replace(text[0] * 2, text[0])
+    elif "(" in text:
+        text = text.partition("(")[2].partition(")")[0]
+    return text if column.type.family in ("string", "boolean") else f"AAAAAQ {text}"
+
+
 @_system("tabid colno:smallint type:letter default:char(256) class:letter")
 def sysdefaults(database, _):
     kinds = {"user": "U", "current": "C", "null": "N", "today": "T", "dbservername": "S"}
     for table, column in _each(database, "columns"):
         if column.default:
             kind = kinds.get(column.default.split()[0].lower(), "L")
-            text = column.default.strip("'\"") if kind == "L" else None
+            text = _default_text(column) if kind == "L" else None
             yield table.tabid, table.columns.index(column) + 1, kind, text, "T"
 
 
@@ -221,25 +276,37 @@ def _partitions(engine):
     return [(t, n) for t in engine.tables() for n in t.partitions]
 
 
-@_system("partnum flags lockid ncols created nrows ninserts nupdates ndeletes", "sysmaster")
+@_system(
+    "partnum flags lockid ncols created nrows ninserts nupdates ndeletes npused pagesize serialv"
+    " cur_serial8:int8 cur_bigserial:bigint",
+    "sysmaster",
+)
 def sysptnhdr(engine):
     for database in engine.databases.values():
-        yield database.partnum, 0x802, database.partnum, 0, database.created, 0, 0, 0, 0
+        yield database.partnum, 0x802, database.partnum, 0, database.created, *_EMPTY, 1, 1, 1
+        for s in database.sequences.values():
+            yield s.partnum, 0x802, s.partnum, 1, 0, *_EMPTY, 1, s.following + s.cached * s.step, 1
     for table, partnum in _partitions(engine):
         flags = 0x802 | FULL_ROW_LOGGING * table.is_fully_logged(partnum)
         writes, created = table.writes[partnum], table.created.get(partnum, 0)
         new, changed, gone = (writes[k] for k in ((False, True), (True, True), (True, False)))
+        serials = {c.type.name: table.serials.get(c.slot, 1) for c in table.columns}
+        serials = serials if partnum == table.partitions[0] else {}
         yield (
-            partnum,
-            flags,
-            table.partnum,
-            len(table.columns),
-            created,
-            new - gone,
-            new,
-            changed,
-            gone,
+            *(partnum, flags, table.partnum, len(table.columns), created),
+            *(new - gone, new, changed, gone, 1 + new // 20, 2048),
+            *(min(serials.get("serial", 1), 2**31 - 1), serials.get("serial8", 1)),
+            serials.get("bigserial", 1),
         )
+
+
+@_system("dbsname:char(128) tabname:char(128) rowidlk keynum type:varchar(4) owner", "sysmaster")
+def syslocks(engine):
+    for session in (session for session in engine.sessions if session.database):
+        yield "sysmaster", "sysdatabases", 513, 0, "S", session.id
+    for each in engine.transactions:
+        for kind, tables in (("IX", each.written), ("S", each.locked), ("X", each.exclusive)):
+            yield from ((t.database.name, t.name, 0, 0, kind, each.session.id) for t in tables)
 
 
 @_system("partnum dbsname:char(128) owner:user tabname:char(128) collate:char(36)", "sysmaster")

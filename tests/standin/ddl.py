@@ -2,7 +2,7 @@
 
 from tests.standin.definitions import TableEditor, add_index, drop_table, new_table
 from tests.standin.locks import lock_catalog_rows, require_unused
-from tests.standin.schema import DEFAULT_LOCALE, Database, Index
+from tests.standin.schema import DEFAULT_LOCALE, Database, Index, Sequence
 from tests.standin.tokens import SqlError
 
 _REPLICATED = -19816
@@ -38,7 +38,7 @@ def create(compiler):
     tokens, session = compiler.tokens, compiler.session
     kind = tokens.expect(
         *("database", "table", "raw table", "standard table", "view", "trigger"),
-        *("index", "unique index", "distinct index"),
+        *("index", "unique index", "distinct index", "sequence", "procedure", "function"),
     )
     optional = tokens.take("if not exists")
     _, owner, name = tokens.qualified()
@@ -49,6 +49,10 @@ def create(compiler):
         while not tokens.take("on"):
             tokens.skip()
         session.table(*tokens.qualified()).triggers[name] = event[0].upper()
+    elif kind == "sequence":
+        _create_sequence(session, tokens, owner or session.user, name)
+    elif kind in ("procedure", "function"):
+        session.database_named(None).routines[name] = owner or session.user, kind == "procedure"
     elif kind.endswith("index"):
         _create_index(compiler, name, kind != "index", optional)
     elif not (optional and name in session.database_named(None).tables):
@@ -73,17 +77,50 @@ def _create_database(session, tokens, name, optional):
     session.open(name)
 
 
+def _create_sequence(session, tokens, owner, name):
+    database, given = session.database_named(None), {}
+    while tokens.peek().kind != "end":
+        word = tokens.name()
+        if word in ("increment", "start", "minvalue", "maxvalue", "cache"):
+            tokens.take("by", "with")
+            given[word] = -tokens.integer() if tokens.take("-") else tokens.integer()
+        else:
+            given[word] = True
+    step = given.get("increment", 1)
+    lowest = given.get("minvalue", 1 if step > 0 else 1 - 2**63)
+    highest = given.get("maxvalue", 2**63 - 1 if step > 0 else -1)
+    start = given.get("start", lowest if step > 0 else highest)
+    cache = 1 if "nocache" in given else given.get("cache", 20)
+    database.last_tabid += 1
+    database.sequences[name] = Sequence(
+        *(str(owner), name, database.last_tabid, session.engine.partnum()),
+        *(start, step, lowest, highest, "cycle" in given, cache, start),
+    )
+
+
+def grant(compiler):
+    """It is listed, and not enforced."""
+    tokens = compiler.tokens
+    while tokens.peek().kind != "end" and not tokens.take("on"):
+        tokens.skip()
+    if tokens.peek().kind != "end":
+        table = compiler.session.table(*tokens.qualified())
+        tokens.expect("to")
+        table.grantees.add(tokens.next().text)
+
+
 def _create_table(compiler, owner, name, kind):
     tokens, session = compiler.tokens, compiler.session
     table = new_table(session, owner, name)
     table.raw = kind == "raw table"
     try:
         if kind == "view":
+            names = tokens.bracketed(tokens.name) if tokens.sees("(") else []
             tokens.expect("as")
             table.view = tokens.sql[tokens.peek().start :]
             editor = TableEditor(compiler, table)
-            for item in compiler.select()[1]:
-                editor.attach(item.name, item.type)
+            for place, item in enumerate(compiler.select()[1]):
+                editor.attach(names[place] if names else item.name, item.type)
         else:
             TableEditor(compiler, table).add()
             _storage_options(session.engine, tokens, table)
@@ -137,12 +174,15 @@ def _create_index(compiler, name, unique, optional):
 
 def drop(compiler):
     tokens, session = compiler.tokens, compiler.session
-    kind = tokens.expect("database", "table", "view", "index", "trigger")
+    kind = tokens.expect("database", "table", "view", "index", "trigger", "sequence")
     optional = tokens.take("if exists")
     path = tokens.qualified()
     try:
         if kind == "database":
             _drop_database(session, session.engine.database(path[2]))
+        elif kind == "sequence":
+            if not session.database_named(None).sequences.pop(path[2], None):
+                raise SqlError(-206, path[2])
         elif kind in ("table", "view"):
             _drop_table(session, _unused(session, session.table(*path)))
         else:

@@ -103,10 +103,11 @@ class TableEditor:
             compiler = Compiler(self.compiler.session, Tokens("", delimident=False), [])
             compiler.enter_table(self.table)
             compiler.tokens = self.tokens
-            condition = compiler.expression().sql
+            start, condition = self.tokens.peek().start, compiler.expression().sql
+            text = f"({self.tokens.sql[start : self.tokens.peek().start]} )"
             self.tokens.expect(")")
             name = self._constraint_name() or f"c{self.table.tabid}_{next(self.engine.numbers)}"
-            self.table.checks[name] = (condition, compiler.parameters)
+            self.table.checks[name] = (condition, compiler.parameters, text)
         return found
 
     def _options(self, column):

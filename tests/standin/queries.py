@@ -36,6 +36,9 @@ class Compiler(Expressions):
         if path[-1].kind not in ("word", "name"):
             tokens.fail()
         *_, alias, name = None, *(token.text for token in path)
+        if name == "nextval" and (sequence := self.session.database.sequences.get(alias)):
+            # One value for the statement, which is right for a single row only.
+            return self.constant(None if self.bound is None else sequence.draw(), BIGINT)
         for scope in reversed(self.scopes):
             found = [
                 item
@@ -164,7 +167,8 @@ class Compiler(Expressions):
             self.tokens = Tokens(table.view, session.delimident)
             sql, items = self.select()
             self.tokens = tokens
-            return self._derived(name, sql, items)
+            named = zip(items, table.columns, strict=True)
+            return self._derived(name, sql, [item._replace(name=c.name) for item, c in named])
         self.tables_read.add(table)
         return self.enter_table(table, locks.readable_rows(session, table) if is_running else None)
 

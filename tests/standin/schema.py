@@ -76,8 +76,9 @@ class Table:
     fragments: dict[str, int] = field(default_factory=dict)
     """Partition numbers by name. A fragmented table has 0 for its own in `systables`."""
     triggers: dict[str, str] = field(default_factory=dict)
-    checks: dict[str, tuple[str, dict]] = field(default_factory=dict)
-    """By name: a condition on the row `s1` in SQLite's SQL, and its parameters."""
+    checks: dict[str, tuple[str, dict, str]] = field(default_factory=dict)
+    """By name: a condition on the row `s1` in SQLite's SQL, its parameters, and its text."""
+    grantees: set[str] = field(default_factory=set)
     serials: dict[str, int] = field(default_factory=dict)
     view: str | None = None
     version: int = 65537
@@ -145,6 +146,32 @@ class Table:
 
 
 @dataclass(eq=False)
+class Sequence:
+    owner: str
+    name: str
+    tabid: int
+    partnum: int
+    start: int
+    step: int
+    lowest: int
+    highest: int
+    cycles: bool
+    cache: int
+    following: int
+    cached: int = 0
+    """Values that the partition's header has given away, and that NEXTVAL has not."""
+
+    def draw(self):
+        if not self.lowest <= self.following <= self.highest:
+            if not self.cycles:
+                raise SqlError(-8313, self.name)
+            self.following = self.lowest if self.step > 0 else self.highest
+        self.cached = (self.cached or self.cache) - 1
+        self.following += self.step
+        return self.following - self.step
+
+
+@dataclass(eq=False)
 class Database:
     name: str
     partnum: int
@@ -152,6 +179,9 @@ class Database:
     logged: bool = True
     owner: str = "informix"
     tables: dict[str, Table] = field(default_factory=dict)
+    sequences: dict[str, Sequence] = field(default_factory=dict)
+    routines: dict[str, tuple[str, bool]] = field(default_factory=dict)
+    """By name: its owner, and whether it is a procedure. None of them can be called."""
     last_tabid: int = 99
     created: int = field(default_factory=lambda: int(time.time()))
     ansi: bool = False

@@ -16,7 +16,7 @@ _DML = {"insert": 6, "update": 4, "delete": 5, "merge": 140, "truncate": 116}
 _DDL = {"create": 14, "drop": 15, "alter": 29, "rename": 30}
 _CONTROL = {"begin": 34, "commit": 35, "rollback": 36, "set": 48, "lock": 22, "database": 1}
 _CONTROL |= {"savepoint": 137, "release": 138, "close": 31, "unlock": 23}
-_WITHOUT_EFFECT = ("grant", "revoke", "execute procedure ifx_allow_newline")
+_WITHOUT_EFFECT = ("revoke", "execute procedure ifx_allow_newline")
 _READ_ONLY_SERVER = -26097
 
 
@@ -143,6 +143,8 @@ class Session:
         self.begin_if_ansi(tokens)
         if tokens.take(*_WITHOUT_EFFECT):
             return Plan(18, lambda: None)
+        if tokens.take("grant"):
+            return Plan(18, lambda: ddl.grant(compiler))
         if tokens.take("update statistics"):
             return Plan(18, lambda: ddl.update_statistics(compiler))
         if tokens.sees("select"):

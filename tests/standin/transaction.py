@@ -180,7 +180,7 @@ class Transaction:
 
     def _check_new(self, table, new):
         query, mine = self.engine.query, f"a.rowid {AMONG}"
-        for name, (condition, parameters) in table.checks.items():
+        for name, (condition, parameters, _) in table.checks.items():
             among = AMONG.replace("?", ":new")
             broken = f"select 1 from {table.rows} s1 where rowid {among} and not ({condition})"
             if query(broken, parameters | {"new": new[0]}):

@@ -1,5 +1,6 @@
 """Scratch databases of MySQL and MariaDB."""
 
+from contextlib import closing
 from datetime import datetime, timedelta
 from decimal import Decimal
 from urllib.parse import unquote, urlsplit
@@ -28,6 +29,14 @@ class Mysql(Target):
         self.query(f"CREATE DATABASE {database} CHARSET utf8mb4")
         self.query(f"USE {database}")
         self.query("SET sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES'), lock_wait_timeout = 30")
+
+    def run_script(self, text):
+        """In a session of its own, as the client would."""
+        with closing(MySQLdb.connect(**self.settings, autocommit=True)) as connection:
+            cursor = connection.cursor()
+            cursor.execute(f"{text}\nDO 0".encode())
+            while cursor.nextset():
+                pass
 
     def holds(self, spelling, value):
         type_ = source_type(spelling)

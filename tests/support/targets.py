@@ -3,6 +3,7 @@
 To add an engine, subclass `Target` and list the class in `TARGETS`.
 """
 
+import re
 import sqlite3
 from collections import Counter
 
@@ -12,6 +13,8 @@ from psycopg.conninfo import conninfo_to_dict
 from tests.support.canonical import canonical
 from tests.support.cdc_values import FLOATS, PADDED, source_type
 from tests.support.odbc_targets import odbc_targets
+
+_POSTGRES_STATEMENT = re.compile(r"""(?:--.*|(\$_*\$)(?s:.*?)\1|'[^']*'|"[^"]*"|[^;])++;""")
 
 
 class Target:
@@ -105,6 +108,11 @@ class Postgres(Target):
             return canonical(spelling, value)
         return value
 
+    def run_script(self, text):
+        """As psql does: each statement commits by itself."""
+        for found in _POSTGRES_STATEMENT.finditer(text):
+            self.connection.execute(found[0])
+
     def has_waiter(self):
         """Whether a session of this database waits for a lock."""
         self.query("SELECT pg_stat_clear_snapshot()")
@@ -128,6 +136,9 @@ class Sqlite(Target):
     def __init__(self, folder, database):
         self.settings = {"path": str(folder / f"{database}.db")}
         self.connection = sqlite3.connect(self.settings["path"], isolation_level=None, timeout=30)
+
+    def run_script(self, text):
+        self.connection.executescript(text)
 
     def read(self, spelling, value):
         # Padding that reached the target must show.

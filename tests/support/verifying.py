@@ -23,6 +23,9 @@ class CapturedRows:
                 for change in event.changes if isinstance(event, Transaction) else ():
                     self._rows.setdefault(change.table.name, []).append(change.after)
 
+    def fingerprint(self, name):
+        return 0
+
     def scan(self, table):
         return iter(self._rows.get(table.name, ()))
 

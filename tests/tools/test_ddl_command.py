@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+import re
 
 import pytest
 
@@ -23,26 +22,8 @@ create index {LONG}2 on sale (day, code);
 """
 
 
-@pytest.fixture
-def oni_ddl(tmp_path):
-    def run(dialect, *arguments, text=None, config=None, code=0):
-        if text is not None:
-            (tmp_path / "x.sql").write_bytes(text if isinstance(text, bytes) else text.encode())
-            arguments += ("x.sql",)
-        if config is not None:
-            (tmp_path / "cfg.yml").write_text(json.dumps(config))
-        command = [sys.executable, "-m", "oni_tools", "ddl", "--to", dialect, *arguments]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
-        assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stderr
-        return done
-
-    return run
-
-
 def execute(target, done):
-    lines = [line for line in done.stdout.splitlines() if not line.startswith("--")]
-    for statement in "\n".join(lines).split(";")[:-1]:
-        target.query(statement)
+    target.run_script(done.stdout)
 
 
 def cut_over(target, print_ddl):
@@ -52,7 +33,7 @@ def cut_over(target, print_ddl):
     target.query("INSERT INTO sale VALUES (5000, 'a', 7, NULL)")
     finish = print_ddl("--post-load")
     execute(target, finish)
-    assert finish.stdout.count(f"{LONG[:60]}") == 2
+    assert len(set(re.findall(rf"{LONG[:60]}\w*", finish.stdout))) == 2
     with pytest.raises(Exception, match=r"(?i)unique|duplicate"):
         target.query("INSERT INTO client VALUES (9, 'c', 'a@x')")
     if target.name == "sqlite":
@@ -75,27 +56,13 @@ def test_counters_from_files_pass_both_their_start_and_the_loaded_rows(oni_ddl, 
 
 
 @on_real_servers
-def test_a_live_source_gives_its_keys_and_counters(
-    oni_ddl, target, private_informix, with_counters
-):
+def test_a_live_source_gives_its_keys_and_counters(oni_ddl, target, private_informix):
     for statement in SHOP.split(";")[:-1]:
         private_informix.execute(statement)
     private_informix.execute("INSERT INTO sale (id) VALUES (9000)")
     config = {"source": private_informix.settings}
     following = cut_over(target, lambda *options: oni_ddl(target.name, *options, config=config))
     assert following == (None if target.name == "sqlite" else (100, 9001))
-
-
-@pytest.fixture
-def with_counters(monkeypatch):
-    """Gives the partition headers of the stand-in their SERIAL counters."""
-
-    def rows(engine):
-        for table in engine.tables():
-            yield table.partnum, *[max(table.serials.values(), default=1)] * 3
-
-    columns = "partnum serialv cur_serial8:int8 cur_bigserial:bigint"
-    monkeypatch.setitem(catalog._TABLES, "sysptnhdr", ("sysmaster", columns, rows))
 
 
 def test_counters_that_the_source_withholds_come_from_the_loaded_rows(
@@ -113,8 +80,8 @@ def test_published_schemas_are_accepted(oni_ddl, target, shared_data):
     files = sorted((shared_data / "informix").rglob("*.sql"))
     created = oni_ddl(target.name, *files)
     execute(target, created)
-    execute(target, oni_ddl(target.name, "--post-load", *files))
     assert len(target.table_names()) == 27
+    execute(target, oni_ddl(target.name, "--post-load", *files))
     for stream in (created.stdout, created.stderr):
         assert "iot_data_ts.data is left out: oni cannot carry timeseries" in stream
 

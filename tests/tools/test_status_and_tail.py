@@ -76,7 +76,9 @@ def test_status_counts_records_and_not_marks(pipeline, oni, monkeypatch):
     position = replace(stored.position, load=Load("*", ("informix.a",), rows=7))
     loading = replace(stored, position=position), entries
     for age, words in ((-60, "alive"), (60, "SILENT")):
-        history = SimpleNamespace(state=lambda: loading, written=real.written - age)
+        history = SimpleNamespace(
+            state=lambda: loading, written=real.written - age, rows_loaded=dict
+        )
         monkeypatch.setattr(status, "read_checkpoints", lambda _, found=history: found)
         text = "\n".join(screen(status.read_status(config)))
         assert words in text

@@ -5,7 +5,9 @@ import signal
 import click
 
 from oni_shared.command import CONTEXT_SETTINGS, reporting_errors, version_option
-from oni_tools.ddl_cli import ddl
+from oni_tools.assess.cli import assess
+from oni_tools.cutover.cli import cutover
+from oni_tools.ddl.cli import ddl
 from oni_tools.doctor.cli import doctor
 from oni_tools.table.cli import table
 from oni_tools.topic.cli import status, tail
@@ -14,7 +16,7 @@ from oni_tools.verify.cli import verify
 
 
 @click.group(
-    commands=[ddl, doctor, status, table, tail, translate, verify],
+    commands=[assess, cutover, ddl, doctor, status, table, tail, translate, verify],
     context_settings=CONTEXT_SETTINGS,
 )
 @version_option

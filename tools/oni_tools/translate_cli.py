@@ -10,7 +10,7 @@ import click
 from oni_shared.command import ansi_option, reporting_errors, schema_option
 from oni_shared.errors import OniError
 from oni_sinks.dialects import dialect_named
-from oni_tools.ddl_cli import dialect_option, encoding_option
+from oni_tools.ddl.cli import dialect_option, encoding_option
 
 
 @click.command()

@@ -72,6 +72,7 @@ class SourceDatabase:
         self.pace = Pace.of(config.threading)
         self.unfit: dict[CatalogTable, OniError] = {}
         self._vet = vet or (lambda table: None)
+        self._last_selected: dict[str, tuple[CatalogTable, Table]] = {}
         self._login = Login.of_source(config.source)
         self.name = self._login.database.lower()
         with closing(self.connect()) as connection, gathering(faults) as found:
@@ -101,8 +102,11 @@ class SourceDatabase:
 
     def select(self, listed: CatalogTable) -> Table:
         """Raises OniError if it cannot be captured."""
-        self._vet(table := select_table(listed, self.config.source.tables))
-        return table
+        # A suspended table is asked about again and again, and selecting it logs.
+        if self._last_selected.get(listed.full_name, (None,))[0] != listed:
+            self._vet(table := select_table(listed, self.config.source.tables))
+            self._last_selected[listed.full_name] = listed, table
+        return self._last_selected[listed.full_name][1]
 
     def replace(
         self, name: str, listed: CatalogTable | None = None, table: Table | None = None

@@ -37,7 +37,7 @@ def select_tables(
     """
     selected = {}
     with gathering(faults) as found:
-        for table in check_entries(catalog, entries, found):
+        for table in check_entries(catalog, entries, found, live):
             with found.noting():
                 selected[table.id] = _table(
                     table, entries_for(table, entries), live, in_files, found
@@ -46,12 +46,15 @@ def select_tables(
 
 
 def check_entries(
-    catalog: Sequence[CatalogTable], entries: Sequence[TableConfig], faults: Faults
+    catalog: Sequence[CatalogTable],
+    entries: Sequence[TableConfig],
+    faults: Faults,
+    live: bool = True,
 ) -> list[CatalogTable]:
     """Notes what is wrong with the entries as such. Returns the tables that they select."""
     for entry in entries:
         _check_entry(entries, entry, catalog, faults)
-    if not (wanted := [table for table in catalog if is_selected(table, entries)]):
+    if not (wanted := [table for table in catalog if is_selected(table, entries, live)]):
         faults.add(
             ConfigError(
                 f"source.tables selects none of the source's {len(catalog)} tables. "
@@ -61,20 +64,24 @@ def check_entries(
     return wanted
 
 
-def select_table(listed: CatalogTable, entries: Sequence[TableConfig]) -> Table:
-    """Of a live server."""
-    with gathering() as faults:
-        return _table(listed, entries_for(listed, entries), True, False, faults)
+def select_table(
+    listed: CatalogTable,
+    entries: Sequence[TableConfig],
+    in_files: bool = False,
+    faults: Faults | None = None,
+) -> Table:
+    with gathering(faults) as found:
+        return _table(listed, entries_for(listed, entries), True, in_files, found)
 
 
 def entries_for(table: Named, entries: Sequence[TableConfig]) -> list[TableConfig]:
     return [entry for entry in entries if table_matches(entry.name, table)]
 
 
-def is_selected(table: Named, entries: Sequence[TableConfig]) -> bool:
+def is_selected(table: Named, entries: Sequence[TableConfig], live: bool = True) -> bool:
     verdicts = [(entry.name, table_matches(entry.name, table)) for entry in entries]
     is_own = table.name == BEACON or (
-        table.name.startswith(SCRATCH) and not any(m and SCRATCH in p for p, m in verdicts)
+        live and table.name.startswith(SCRATCH) and not any(m and SCRATCH in p for p, m in verdicts)
     )
     return not is_own and _wanted(verdicts)
 

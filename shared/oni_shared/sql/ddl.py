@@ -8,9 +8,28 @@ from pathlib import Path
 from oni_shared.errors import OniError
 from oni_shared.sql.ddl_changes import Change, RenameTable
 from oni_shared.sql.ddl_clauses import Clauses
-from oni_shared.sql.ddl_model import ForeignKey, Index, Reference, TableDefinition, Unload
+from oni_shared.sql.ddl_model import (
+    Check,
+    ForeignKey,
+    Index,
+    Other,
+    Reference,
+    TableDefinition,
+    Unload,
+    View,
+)
 from oni_shared.sql.ddl_schema import DefinitionError, Schema
-from oni_shared.sql.tokens import Cursor, SqlError, Token, TokenKind, split_statements, tokenize
+from oni_shared.sql.ddl_sequences import read_sequence
+from oni_shared.sql.tokens import (
+    NAME_KINDS,
+    Cursor,
+    SqlError,
+    Token,
+    TokenKind,
+    spell,
+    split_statements,
+    tokenize,
+)
 from oni_shared.text_files import NAME_THE_ENCODING, decoded
 
 __all__ = ["Schema", "read_ddl", "read_ddl_files"]
@@ -86,6 +105,14 @@ def _pairs(tokens: Sequence[Token]) -> list[tuple[str, str]]:
     return list(pairwise(token.text.lower() for token in tokens))
 
 
+def _leading_name(tokens: Sequence[Token]) -> str:
+    """With its owner. A cast has none, and is shown by its first words."""
+    parts = tokens[:3:2] if spell(tokens[1:2]) == "." else tokens[:1]
+    if all(token.kind in (*NAME_KINDS, TokenKind.STRING) for token in parts):
+        return ".".join(token.name for token in parts)
+    return spell(tokens[:5])
+
+
 def _check_one_statement(tokens: Sequence[Token]) -> None:
     for token, pair in zip(tokens[1:], _pairs(tokens[1:]), strict=False):
         if pair in _BEGINNINGS:
@@ -120,7 +147,7 @@ class _Reader:
         cursor = clauses.cursor
         opening = " ".join(token.text.lower() for token in cursor.tokens[1:6])
         if cursor.at("create") and (found := _OBJECTS.match(opening)):
-            self._pass_over_object(cursor, found[1], len(found[0].split()) + 1)
+            self._object(clauses, found[1], len(found[0].split()) + 1)
             return
         verb = cursor.peek().text.lower()
         if not _VERBS.fullmatch(verb):
@@ -129,7 +156,7 @@ class _Reader:
         if cursor.accept("create"):
             self._create(clauses)
         elif reference := clauses.alteration():
-            self._alter(reference, clauses.changes)
+            self._alter(reference, clauses.changes, clauses.checks)
         elif cursor.accept("rename", "table"):
             reference = clauses.reference()
             cursor.expect("to")
@@ -148,14 +175,44 @@ class _Reader:
                 table.indexes = [
                     i for i in table.indexes if i.name != name or "index" not in i.kind
                 ]
+        elif cursor.accept("alter", "sequence"):
+            self._sequence(clauses, is_new=False)
+        elif cursor.accept("drop", "view") or cursor.accept("drop", "sequence"):
+            cursor.accept("if", "exists")
+            reference = self._schema.owned(clauses.reference())
+            self._schema.views.pop(reference, None)
+            self._schema.sequences.pop(reference, None)
         else:
             self._schema.passed_over[verb] += 1
+            if verb == "grant":
+                self._schema.others.append(Other(verb, spell(cursor.tokens[1:])))
 
-    def _pass_over_object(self, cursor: Cursor, kind: str, name_position: int) -> None:
-        self._schema.passed_over[kind] += 1
+    def _sequence(self, clauses: Clauses, is_new: bool) -> None:
+        """No table's rows depend on one, so a fault in it stops nothing."""
+        schema, reference = self._schema, self._schema.owned(clauses.reference())
+        was = schema.sequences.pop(reference, None)
+        try:
+            if not (was or is_new):
+                raise clauses.cursor.error("it has not been defined")
+            schema.sequences[reference] = read_sequence(clauses.cursor, reference, was)
+        except SqlError as error:
+            schema.others.append(Other("sequence", str(reference)))
+            self._note("sequence", f"of a fault in the sequence {reference}: {error.reason}")
+
+    def _object(self, clauses: Clauses, kind: str, name_position: int) -> None:
+        cursor, schema = clauses.cursor, self._schema
         cursor.position = name_position
         cursor.accept("if", "not", "exists")
         tokens = cursor.tokens
+        if kind == "view":
+            reference = schema.owned(clauses.reference())
+            schema.views[reference] = View(reference, spell(tokens[cursor.position :]))
+        elif kind == "sequence":
+            self._sequence(clauses, is_new=True)
+        else:
+            schema.passed_over[kind] += 1
+            if kind != "database" and not kind.startswith(("temp ", "scratch ")):
+                schema.others.append(Other(kind, _leading_name(tokens[cursor.position :])))
         if kind in ("procedure", "function") and not cursor.at("from"):
             tokens = self._end_of_routine(tokens, kind)
         elif kind == "database":
@@ -190,6 +247,7 @@ class _Reader:
             self._apply(fields, clauses.changes)
             self._schema.row_types[fields.name] = fields.columns
             self._schema.passed_over["row type"] += 1
+            self._schema.others.append(Other("row type", fields.name))
         else:
             self._create_index(clauses)
 
@@ -207,6 +265,7 @@ class _Reader:
         self._unload = None
         if ("as", "select") in _pairs(cursor.tokens):
             self._note("table made by a query", f"{name} takes its columns from a query")
+            schema.others.append(Other("table made by a query", str(table.reference)))
             return
         if may_exist and schema.has(table.reference):
             return
@@ -218,8 +277,10 @@ class _Reader:
             cursor.take()
         if cursor.accept("under") and (parent := schema.find(clauses.reference())):
             table.indexes, table.foreign_keys = list(parent.indexes), list(parent.foreign_keys)
+            table.checks = list(parent.checks)
         schema.add(table)
         self._apply(table, clauses.changes)
+        table.checks += clauses.checks
 
     def _create_index(self, clauses: Clauses) -> None:
         cursor = clauses.cursor
@@ -234,14 +295,18 @@ class _Reader:
         index = clauses.index(name, unique)
         if index is None or any(map(_SHADOW_COLUMN.fullmatch, index.columns)):
             self._note("special index", f"{name} is disabled, or is no B-tree on plain columns")
+            self._schema.others.append(Other("special index", name))
         elif table:
             self._schema.apply(table, index)
 
-    def _alter(self, reference: Reference, changes: list[Change]) -> None:
+    def _alter(
+        self, reference: Reference, changes: list[Change], checks: Sequence[Check] = ()
+    ) -> None:
         if changes:
             self._schema.alterations.append((reference, tuple(changes)))
-            if table := self._existing(reference):
-                self._apply(table, changes)
+        if (changes or checks) and (table := self._existing(reference)):
+            self._apply(table, changes)
+            table.checks += checks
 
     def _apply(self, table: TableDefinition, changes: list[Change]) -> None:
         # A key may stand before its columns, and a foreign key before the key that it refers to.

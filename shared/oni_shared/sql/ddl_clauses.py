@@ -9,7 +9,7 @@ from typing import TypeVar
 from oni_shared.schema import Key
 from oni_shared.schema_change import Drop, Rename
 from oni_shared.sql.ddl_changes import AddColumn, Change, DropConstraint, ModifyColumn
-from oni_shared.sql.ddl_model import ColumnDefinition, Default, ForeignKey, Index, Reference
+from oni_shared.sql.ddl_model import Check, ColumnDefinition, Default, ForeignKey, Index, Reference
 from oni_shared.sql.literals import qualifier_text
 from oni_shared.sql.tokens import Cursor, TokenKind, spell
 from oni_shared.types import NUMBERS, SERIALS, Kind, Unit
@@ -30,6 +30,7 @@ class Clauses:
     def __init__(self, cursor: Cursor, passed_over: Counter[str], ansi: bool) -> None:
         self.cursor = cursor
         self.changes: list[Change] = []
+        self.checks: list[Check] = []
         self._passed_over = passed_over
         self._ansi = ansi
 
@@ -146,7 +147,7 @@ class Clauses:
     def _constraint(self, column: Key | None, name: str = "") -> bool:
         """Whether one came next. One that follows a `column` has no list of its own."""
         cursor = self.cursor
-        key: Index | ForeignKey | None = None
+        key: Index | ForeignKey | Check
         if cursor.accept("primary", "key"):
             key = Index("", column or self._names(), "primary key")
         elif cursor.accept("unique") or cursor.accept("distinct"):
@@ -156,14 +157,13 @@ class Clauses:
             cursor.expect("references")
             key = ForeignKey("", columns, self.reference(), self._names() if cursor.at("(") else ())
         elif cursor.accept("check"):
-            cursor.group()
-            self._passed_over["check constraint"] += 1
+            key = Check("", spell(cursor.group()))
         else:
             return False
         self._finish_constraint(key, name)
         return True
 
-    def _finish_constraint(self, key: Index | ForeignKey | None, name: str = "") -> None:
+    def _finish_constraint(self, key: Index | ForeignKey | Check | None, name: str = "") -> None:
         cursor = self.cursor
         while True:
             if cursor.accept("constraint"):
@@ -175,7 +175,9 @@ class Clauses:
                 key = None
             elif not any(cursor.accept(*mode.split()) for mode in _MODES):
                 break
-        if key:
+        if isinstance(key, Check):
+            self.checks.append(key._replace(name=name))
+        elif key:
             self.changes.append(replace(key, name=name))
 
     def _column(self, modifies: bool = False) -> None:

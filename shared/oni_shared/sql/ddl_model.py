@@ -1,10 +1,11 @@
-"""What DDL says about a table."""
+"""What DDL says about a table, and about the objects beside it."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from oni_shared.schema import Column, Key, Table, best_first
+from oni_shared.sql.tokens import NAME_KINDS, tokenize
 from oni_shared.types import ColumnType, parse_type
 
 
@@ -64,6 +65,39 @@ class ForeignKey:
     cascades: bool = False
 
 
+class Check(NamedTuple):
+    name: str
+    condition: str
+
+    @property
+    def words(self) -> set[str]:
+        """Its columns are among these."""
+        return {token.name for token in tokenize(self.condition) if token.kind in NAME_KINDS}
+
+
+class View(NamedTuple):
+    reference: Reference
+    definition: str
+    """All that follows its name."""
+
+
+class NumberSequence(NamedTuple):
+    reference: Reference
+    following: int
+    """Its next value."""
+    step: int = 1
+    lowest: int = 1
+    highest: int = 2**63 - 1
+    cycles: bool = False
+
+
+class Other(NamedTuple):
+    """An object that oni only names."""
+
+    kind: str
+    name: str
+
+
 class Unload(NamedTuple):
     """Where dbexport put a table's rows."""
 
@@ -79,6 +113,7 @@ class TableDefinition:
     indexes: list[Index] = field(default_factory=list)
     foreign_keys: list[ForeignKey] = field(default_factory=list)
     unload: Unload | None = None
+    checks: list[Check] = field(default_factory=list)
 
     @property
     def reference(self) -> Reference:

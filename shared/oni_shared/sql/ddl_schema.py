@@ -4,10 +4,22 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from oni_shared.core.sqltext import identifier
 from oni_shared.schema import Key, Table
 from oni_shared.schema_change import Drop, Rename
 from oni_shared.sql.ddl_changes import AddColumn, Change, DropConstraint, ModifyColumn, RenameTable
-from oni_shared.sql.ddl_model import ColumnDefinition, ForeignKey, Index, Reference, TableDefinition
+from oni_shared.sql.ddl_model import (
+    Check,
+    ColumnDefinition,
+    ForeignKey,
+    Index,
+    NumberSequence,
+    Other,
+    Reference,
+    TableDefinition,
+    View,
+)
+from oni_shared.sql.tokens import TokenKind, tokenize
 
 
 class DefinitionError(ValueError):
@@ -23,6 +35,9 @@ class Schema:
     alterations: list[tuple[Reference, tuple[Change, ...]]] = field(default_factory=list)
     """Each ALTER TABLE or RENAME, in order. Those of a table defined here have been applied."""
     row_types: dict[str, list[ColumnDefinition]] = field(default_factory=dict)
+    views: dict[Reference, View] = field(default_factory=dict)
+    sequences: dict[Reference, NumberSequence] = field(default_factory=dict)
+    others: list[Other] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     """What was passed over although it bears on a table, each with its file and line."""
@@ -41,6 +56,12 @@ class Schema:
         if reference.owner is None and len(named) > 1:
             raise DefinitionError(f"several owners have a table {reference}. Name the owner")
         return named[0] if named and reference.owner is None else None
+
+    def owned(self, reference: Reference) -> Reference:
+        """Of a view or a sequence."""
+        named = (each for each in (*self.views, *self.sequences) if each.name == reference.name)
+        default = Reference(self.default_owner, reference.name)
+        return reference if reference.owner else next(named, default)
 
     def add(self, table: TableDefinition) -> None:
         self._check_free(table.reference)
@@ -63,10 +84,13 @@ class Schema:
             case Drop(name):
                 del table.columns[_place(table, name)]
                 self._drop_keys(table, lambda key: name in key.columns)
+                table.checks = [check for check in table.checks if name not in check.words]
             case ModifyColumn(column):
                 table.columns[_place(table, column.name)] = column
                 self._drop_keys(table, lambda k: _is_constraint(k) and k.columns == (column.name,))
                 _require(table, table.primary_key)
+                names = {each.name for each in table.columns}
+                table.checks = [c for c in table.checks if c.words & names != {column.name}]
             case Rename(name, new_name):
                 self._rename_column(table, name, new_name)
             case RenameTable(new_name):
@@ -78,6 +102,7 @@ class Schema:
                 self._add_key(table, change)
             case DropConstraint(name):
                 self._drop_keys(table, lambda key: _is_constraint(key) and key.name == name)
+                table.checks = [check for check in table.checks if check.name != name]
 
     def _check_free(self, reference: Reference) -> None:
         if self.has(reference):
@@ -118,6 +143,7 @@ class Schema:
             replace(index, columns=renamed(index.columns), descending=renamed(index.descending))
             for index in table.indexes
         ]
+        table.checks = [_with_new_name(check, name, new_name) for check in table.checks]
         table.foreign_keys = [replace(k, columns=renamed(k.columns)) for k in table.foreign_keys]
         self._change_children(table, lambda k: replace(k, parent_columns=renamed(k.parent_columns)))
 
@@ -128,6 +154,15 @@ class Schema:
         for child in self.definitions:
             keys = (change(key) if key.parent == reference else key for key in child.foreign_keys)
             child.foreign_keys = [key for key in keys if key]
+
+
+def _with_new_name(check: Check, name: str, new_name: str) -> Check:
+    old, new = identifier(name), identifier(new_name)
+    texts = (
+        new if old == (token.name if token.kind is TokenKind.WORD else token.text) else token.text
+        for token in tokenize(check.condition)
+    )
+    return check._replace(condition="".join(texts))
 
 
 def _is_constraint(key: Index | ForeignKey) -> bool:

@@ -65,7 +65,12 @@ class Session:
         self._checkpoint = checkpoint
         self._reader = reader
         self._transaction = TargetTransaction(
-            target, checkpoint.check, self.letters, target.config.sink.on_error, condemned
+            target,
+            checkpoint.check,
+            self.letters,
+            target.config.sink.on_error,
+            condemned,
+            tables.confirm,
         )
         self._intake = Intake(
             target, tables, self._transaction, partial(check_sharing, tables), catching_up_to

@@ -107,8 +107,6 @@ class Db2(Enterprise):
             for name in ("drop", "retype", "allow null", "require")
         },
         "rename table": "RENAME TABLE {table} TO {new_name}",
-        "serial": "ALTER TABLE {table} ALTER COLUMN {column} SET NOT NULL"
-        + f"{_REORG}\n{Dialect.alterations['serial']}",
     }
 
     # By default a statement waits for a lock for ever.

@@ -89,7 +89,7 @@ class Informix(Dialect):
         "current": "CURRENT",
     }
     longest_literal = _LONGEST_LVARCHAR
-    # MODIFY also drops the column's default and its own constraints, which rules out "serial".
+    # MODIFY also drops the column's default and its own constraints.
     alterations = {
         "add": "ALTER TABLE {table} ADD ({column} {type})",
         "drop": "ALTER TABLE {table} DROP ({column})",

@@ -81,3 +81,9 @@ class Layout:
     @property
     def has_foreign_keys(self) -> bool:
         return bool(self.references or self.referrers)
+
+    @property
+    def outline(self) -> set[object]:
+        """Alike for two readings of one definition."""
+        columns = ((column.name, column.spelling) for column in self.columns)
+        return {*columns, *self.unique_keys, *self.references, *self.referrers}

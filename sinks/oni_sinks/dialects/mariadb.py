@@ -12,6 +12,7 @@ class Mariadb(Mysql):
     name = "mariadb"
     exact_collation = "utf8mb4_nopad_bin"
     largest_scale = 38
+    off_page, longest_kept = 21, 255
     types = types_in(exact_collation)
     table_options = table_options_in(exact_collation)
 

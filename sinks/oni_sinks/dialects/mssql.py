@@ -15,7 +15,7 @@ from oni_sinks.dialects.floats import finite, finite_single
 from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
 _TABLE = "OBJECT_ID(QUOTENAME(?) + '.' + QUOTENAME(?))"
-_EXACT = "COLLATE Latin1_General_100_BIN2"
+EXACT_COLLATION = "COLLATE Latin1_General_100_BIN2"
 # No documented condition picks one of several equal rows, so this asks for TOP (1).
 _JUST_ONE = "/* one of equals */ "
 # In characters. An index key has 900 bytes if clustered, else 1,700 (CREATE INDEX).
@@ -165,7 +165,7 @@ class Mssql(Dialect):
         types = super().column_types(table)
         for name in {*table.key, *table.primary_key}:
             if (type_ := table.types[name]).family is Family.TEXT:
-                types[name] = f"NVARCHAR({min(type_.length, _LONGEST_KEY)}) {_EXACT}"
+                types[name] = f"NVARCHAR({min(type_.length, _LONGEST_KEY)}) {EXACT_COLLATION}"
         return types
 
     def create_table(
@@ -213,7 +213,9 @@ class Mssql(Dialect):
             return self.matching([column])
         # = ignores trailing blanks under every collation, unless something follows them.
         end = "" if storage.padded else " + N'.'"
-        return f"CAST({self.quote(column)} AS NVARCHAR(MAX)){end} = ({PARAM}{end}) {_EXACT}"
+        return (
+            f"CAST({self.quote(column)} AS NVARCHAR(MAX)){end} = ({PARAM}{end}) {EXACT_COLLATION}"
+        )
 
     def update(self, table: TableName, columns: Sequence[str], where: str) -> str:
         return _limited(super().update(table, columns, where), where)

@@ -1,21 +1,22 @@
 """MySQL 8.0.17 and later, on InnoDB."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from decimal import Decimal
 from typing import ClassVar
 
-from oni_shared.errors import OniError
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
 from oni_sinks.dialects.base import PARAM, Ask, Attributes, CatalogQueries, Dialect, TableName
 from oni_sinks.dialects.floats import finite, finite_single
 from oni_sinks.dialects.mysql_columns import attributes_in
-from oni_sinks.dialects.mysql_widths import LONGEST_KEY, key_bytes, spilled_columns, telling_columns
+from oni_sinks.dialects.mysql_widths import KEPT_IN_PAGE, spilled_columns, telling_columns
 from oni_sinks.dialects.storage import Converter, Storage
 
+PADDING_COLLATION = "utf8mb4_bin"
+"""It compares as Informix does: by characters, but without trailing blanks."""
 _TABLE = "table_schema = ? AND table_name = ?"
 _ESCAPES = str.maketrans({"'": "''", "\\": "\\\\", "\0": "\\0", "\r": "\\r", "\x1a": "\\Z"})
 _MEMBERS = re.compile(r"(enum|set)\((.*)\)", re.IGNORECASE | re.DOTALL)
@@ -100,6 +101,10 @@ class Mysql(Dialect):
     exact_collation: ClassVar[str] = "utf8mb4_0900_bin"
     """Unlike utf8mb4_bin, it also minds trailing blanks."""
     largest_scale: ClassVar[int] = 30
+    off_page: ClassVar[int] = KEPT_IN_PAGE
+    """The bytes of its page that CREATE TABLE reckons for a large object."""
+    longest_kept: ClassVar[int] = 40
+    """It reckons so for any column of more bytes than this, too."""
     types = types_in(exact_collation)
     table_options = table_options_in(exact_collation)
     storages = {
@@ -135,10 +140,6 @@ class Mysql(Dialect):
         "require": "ALTER TABLE {table} MODIFY COLUMN {column} {type}{collation} NOT NULL{clauses}",
         **dict.fromkeys(("drop primary key", "drop key"), "ALTER TABLE {table} DROP INDEX {index}"),
         "rename table": "RENAME TABLE {table} TO {new_table}",
-        # Without that mode, the change gives a new number to a row that holds 0.
-        "serial": "SET SESSION sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO')\n"
-        "ALTER TABLE {table} MODIFY COLUMN {column} {type} NOT NULL AUTO_INCREMENT, "
-        "AUTO_INCREMENT = {start}",
     }
 
     session = (
@@ -161,24 +162,17 @@ class Mysql(Dialect):
         return super().column_type(type_)
 
     def column_types(self, table: Table) -> dict[str, str]:
-        spilled = dict.fromkeys(spilled_columns(table), self.types["large text"])
+        spilled = dict.fromkeys(self._spilled(table), self.types["large text"])
         return super().column_types(table) | spilled
 
-    def create_table(
-        self, name: TableName, table: Table, chosen: Mapping[str, str] | None = None
-    ) -> str:
-        for key in (table.primary_key, table.key):
-            if key_bytes(table, [c for c in key if c not in (chosen or {})]) > LONGEST_KEY:
-                raise OniError(
-                    f"The key of {table.full_name} ({', '.join(key)}) is too long for {self.name}, "
-                    f"which indexes {LONGEST_KEY // 4} characters. "
-                    "Give its text columns shorter types in sink.types."
-                )
-        return super().create_table(name, table, chosen)
+    def _spilled(self, table: Table) -> set[str]:
+        return spilled_columns(table, super().column_types(table), self.off_page)
 
     def finding_index(self, table: Table, chosen: Collection[str]) -> str | None:
         """Without it, each change to a table with no key would scan the table."""
-        columns = [name for name in telling_columns(table) if name not in chosen]
+        columns = [
+            name for name in telling_columns(table, self._spilled(table)) if name not in chosen
+        ]
         return f"KEY ({self.folded_list(columns)})" if columns else None
 
     def attributes(self, ask: Ask, table: TableName, column: str, new_type: str) -> Attributes:
@@ -210,7 +204,7 @@ class Mysql(Dialect):
             storage,
             encoding=encoding,
             counts_in=bytes_of if storage.length and "text" in type_ else None,
-            folds=not collation.endswith("_bin"),
+            folds=collation == PADDING_COLLATION or not collation.endswith("_bin"),
         )
 
     def adapter(self, source: ColumnType, storage: Storage) -> Converter | None:

@@ -8,11 +8,13 @@ import orjson
 
 from oni_shared.errors import OniError
 from oni_shared.schema import Table
+from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.layout import ForeignKeys
 from oni_sinks.drivers import catalog
-from oni_sinks.drivers.base import Target
+from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.intake.fit import Fit
 from oni_sinks.naming import Naming
+from oni_sinks.planning.rules import TableRules
 from oni_sinks.reading.merge import Entry
 from oni_sinks.state.fillers import Fillers
 from oni_sinks.state.registry import Registry
@@ -117,6 +119,24 @@ class Tables:
             self._bound.clear()
             self.forget_foreign_keys()
 
+    def confirm(self, tables: Iterable[TableRules]) -> None:
+        """A refusal may only show that the DBA has added a key since the table was described."""
+        foreign_keys = catalog.foreign_keys(self._target)
+        for table in tables:
+            now = catalog.describe(self._target, table.name, foreign_keys)
+            if now is not None and now.outline != table.layout.outline:
+                raise TargetError(Fault.TRANSIENT, f"{table.name} has been altered")
+
+    def _create(self, name: TableName, source: Table, entry: Entry) -> None:
+        """The server is the judge of its limits, which may have been raised."""
+        try:
+            catalog.create(self._target, name, self.naming.create_table(source))
+        except OniError as error:
+            is_passing = isinstance(error, TargetError) and error.fault is not Fault.CONFIGURATION
+            if is_passing or not (faults := self.naming.faults(source)):
+                raise
+            raise EntryError(entry, f"Cannot create {name}. {' '.join(faults)}") from None
+
     def _bind(self, source: Table, entry: Entry) -> Replica:
         target, database = self._target, entry.header.database
         name = self.naming.target_name(source.owner, source.name)
@@ -125,7 +145,7 @@ class Tables:
         layout = catalog.describe(target, name, self.foreign_keys)
         is_new = layout is None
         if is_new and target.config.sink.create_tables:
-            catalog.create(target, name, self.naming.create_table(source))
+            self._create(name, source, entry)
             log.info("Creating %s for %s.", name, source.full_name)
             self._created += 1
             layout = catalog.describe(target, name, self.foreign_keys)

@@ -14,6 +14,7 @@ from operator import attrgetter
 from oni_shared.errors import DataError
 from oni_sinks.drivers.base import DataFaultError, Fault, Target, TargetError
 from oni_sinks.planning.changes import Manner, RowChange
+from oni_sinks.planning.rules import TableRules
 from oni_sinks.planning.scratch import Scratch, Series
 from oni_sinks.writing.attempt import Failure
 from oni_sinks.writing.refusals import (
@@ -53,8 +54,13 @@ class TargetTransaction:
         shelf: Shelf | None = None,
         on_error: str = "stop",
         condemned: Condemned | None = None,
+        confirm: Callable[[set[TableRules]], None] = lambda tables: None,
     ) -> None:
-        """`prove_footing` raises unless the target is as this writer left it, and keeps it so."""
+        """`prove_footing` raises unless the target is as this writer left it, and keeps it so.
+
+        `confirm` raises if these tables, of which one has refused a change, are no longer as known.
+        """
+        self._confirm = confirm
         self.is_open = False
         self._target = target
         self._prove_footing = prove_footing
@@ -197,9 +203,13 @@ class TargetTransaction:
         self._set_aside_condemned(changes, manner, scratch)
 
     def _write_or_skip(self, run: Run) -> Failure | None:
+        skipped: Failure | Sequence[tuple[RowChange, str | None]]
         if self._on_error != "skip_statement":
-            return next(iter(self._writer.write_one(run)), None)
-        skipped = write_skipping(self._writer, run, self._target.config.sink.max_dead_letters)
+            skipped = next(iter(self._writer.write_one(run)), [])
+        else:
+            skipped = write_skipping(self._writer, run, self._target.config.sink.max_dead_letters)
+        if skipped:
+            self._confirm({change.table for change in run.changes})
         if isinstance(skipped, Failure):
             return skipped
         refusals = [Refusal(change, why and with_key(change, why)) for change, why in skipped]

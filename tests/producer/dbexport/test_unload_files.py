@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from oni_producer.sources.dbexport.export import Export
 from oni_shared.config.source import SourceConfig
 from oni_shared.errors import OniError
-from oni_tools.ddl_cli import ddl
+from oni_tools.ddl.cli import ddl
 from tests.support.cdc_values import encode_value
 from tests.support.exports import unloaded, write_export
 from tests.support.random_values import random_type, random_value

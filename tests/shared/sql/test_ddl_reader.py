@@ -57,8 +57,9 @@ def test_dbschema_output_gives_its_tables_and_counts_the_rest():
         ForeignKey("", ("up",), Reference("ann", "item"), ("id",)),
         ForeignKey("fk", ("item",), Reference("ann", "item"), ("id",), cascades=True),
     ]
-    kinds = "check constraint,disabled constraint,procedure,function,temp table,special index"
-    assert schema.passed_over == dict.fromkeys(f"{kinds},trigger,view,grant".split(","), 1)
+    kinds = "disabled constraint,procedure,function,temp table,special index"
+    assert schema.passed_over == dict.fromkeys(f"{kinds},trigger,grant".split(","), 1)
+    assert (len(item.checks) + len(line.checks), len(schema.views)) == (1, 1)
     assert ["line 23" in note and "by_f" in note for note in schema.notes] == [True]
 
 

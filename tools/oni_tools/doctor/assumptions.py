@@ -13,6 +13,10 @@ from oni_producer.model.catalog import CatalogTable
 from oni_shared.core.framing import BEGINTX, COMMTX, RBTX, TIMEOUT
 from oni_shared.errors import OniError
 from oni_shared.informix.errors import LockedError
+from oni_shared.sql.ddl import Schema
+from oni_shared.types import Kind
+from oni_tools.ddl.catalog import read_definitions
+from oni_tools.ddl.partitions import read_partitions
 from oni_tools.doctor.scratch import Record, Scratch
 
 _PLAIN = "(n INTEGER, m INTEGER) LOCK MODE ROW"
@@ -189,6 +193,33 @@ def _quoted_names_are_taken(scratch: Scratch) -> bool:
     return _shows(scratch, table, "Unit Price", f"INSERT INTO {table_name(table)} VALUES (1)")
 
 
+def _counters_show(scratch: Scratch) -> bool:
+    table = scratch.table("(n SERIAL(70), m INTEGER)")
+    name = f"{table.name}_sequence"
+    scratch.execute(f"INSERT INTO {table_name(table)} (m) VALUES (1)")
+    with scratch.connected() as connection:
+        connection.execute(f"CREATE SEQUENCE {name} START 500 INCREMENT 5 NOCACHE")
+        try:
+            connection.query(f"SELECT {name}.NEXTVAL FROM informix.systables WHERE tabid = 1")
+            headers = {each.name: h.counters for each, h in read_partitions(connection).items()}
+        finally:
+            connection.execute(f"DROP SEQUENCE {name}")
+    following = (
+        headers.get(table.name, {}).get(Kind.SERIAL),
+        headers.get(name, {}).get(Kind.SERIAL8),
+    )
+    return following == (71, 505)
+
+
+def _rules_can_be_read(scratch: Scratch) -> bool:
+    listed = scratch.table("(n INTEGER DEFAULT -7 CHECK (n < 9), m VARCHAR(9) DEFAULT 'a b')")
+    with scratch.connected() as connection:
+        read_definitions(connection, [listed], schema := Schema())
+    [table] = schema.definitions
+    defaults = [column.default and column.default.text for column in table.columns]
+    return defaults == ["-7", "a b"] and [check.words for check in table.checks] == [{"n"}]
+
+
 TRIALS: dict[str, Callable[[Scratch], bool]] = {
     "The driver can follow a CDC session": _a_commit_is_shown,
     "The start of a page or a log file is a valid position": _computed_positions_are_valid,
@@ -198,6 +229,8 @@ TRIALS: dict[str, Callable[[Scratch], bool]] = {
     "systrans lists an open transaction with its first log": _open_transactions_are_listed,
     "sysptnhdr counts a write at once": _writes_are_counted_at_once,
     "sysptnhdr shows full row logging": _full_row_logging_shows,
+    "sysptnhdr shows the next value of a SERIAL and of a sequence": _counters_show,
+    "The catalog's defaults and checks can be read": _rules_can_be_read,
     "A reader is never shown an uncommitted write": _readers_meet_uncommitted_writes,
     "An update of only uncaptured columns sends a record": _an_uncaptured_update_is_shown,
     "A session captures a fragment for a new interval": _a_new_interval_is_captured,

@@ -10,11 +10,20 @@ import click
 from oni_shared.command import config_option, reporting_errors, verbose_option
 from oni_shared.targets import TARGET_NAMES, target_sections
 
+wait_option = click.option(
+    "--wait",
+    type=click.IntRange(0),
+    default=60,
+    metavar="SECONDS",
+    help="For the producer or the sink to catch up. Default: 60.",
+)
+
 
 @click.command()
 @click.argument("target", metavar="TARGET", type=click.Choice(TARGET_NAMES, case_sensitive=False))
 @click.option("--table", "tables", metavar="GLOB", multiple=True, help="Only these. Repeatable.")
 @click.option("--repair", is_flag=True, help="Make the differing rows equal to the source's.")
+@click.option("--since-last", is_flag=True, help="Only the rows changed since it last agreed.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--dbexport", is_flag=True, help="Compare with source.dbexport, not the server.")
 @click.option(
@@ -24,13 +33,7 @@ from oni_shared.targets import TARGET_NAMES, target_sections
     metavar="ROWS",
     help="Differences to print for each table. Default: 20.",
 )
-@click.option(
-    "--wait",
-    type=click.IntRange(0),
-    default=60,
-    metavar="SECONDS",
-    help="For the producer or the sink to catch up. Default: 60.",
-)
+@wait_option
 @config_option
 @verbose_option
 def verify(

@@ -2,9 +2,12 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import takewhile
+from threading import Event
 
 from oni_producer.load.rows import NotNowError
 from oni_producer.stages.transforms import TableTransform
@@ -15,6 +18,7 @@ from oni_sinks.dialects.layout import ForeignKeys
 from oni_sinks.drivers import catalog
 from oni_sinks.drivers.base import DataFaultError
 from oni_tools.verify.pairing import Pairing, column_faults
+from oni_tools.verify.piles import Pile, unmatched
 from oni_tools.verify.pipeline import Pipeline, SinkRows, UnsettledError
 from oni_tools.verify.repair import Repairer
 from oni_tools.verify.report import TableReport
@@ -31,6 +35,7 @@ class Options:
     repair: bool = False
     limit: int = 20
     wait: float = 60
+    since_last: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,10 @@ class Comparer:
     options: Options
     foreign_keys: ForeignKeys
 
-    def compare(self, transform: TableTransform, name: TableName) -> TableReport:
+    def compare(
+        self, transform: TableTransform, name: TableName, keys: Iterable[Row] | None = None
+    ) -> TableReport:
+        """Only the rows that have these keys, if any are given."""
         target, report = self.pipeline.target, TableReport(transform.table.full_name, str(name))
         layout = catalog.describe(target, name, self.foreign_keys)
         target.rollback()
@@ -51,11 +59,15 @@ class Comparer:
             try:
                 with closing(Spill()) as spill:
                     pairing = Pairing(target, transform, layout)
-                    _Comparison(self.pipeline, self.options, pairing, spill, report).run()
+                    if keys is not None:
+                        spill.want((pairing.identity_of(key), key) for key in keys)
+                    _Comparison(
+                        self.pipeline, self.options, pairing, spill, report, keys is None
+                    ).run()
             except NotNowError as error:
                 target.rollback()
                 report.faults = [f"the source cannot be read, as {error}. Raise --wait"]
-            except sqlite3.OperationalError as error:
+            except (sqlite3.OperationalError, OSError) as error:
                 raise OniError(
                     f"Cannot keep the rows of {report.table} in a temporary file: {error}. "
                     "Set SQLITE_TMPDIR to a folder with more room."
@@ -70,7 +82,7 @@ class _Comparison:
     pairing: Pairing
     spill: Spill
     report: TableReport
-    all_move: bool = True
+    all_move: bool
 
     def run(self) -> None:
         for reading in range(1, READINGS + 1):
@@ -100,14 +112,41 @@ class _Comparison:
         if self.all_move:
             # What was found before the table was emptied says nothing of it now.
             report.counts, report.rows = Counter(), []
-        if self.all_move or source.is_export or not pairing.finds_by_key:
-            report.source_rows = spill.add_source(pairing.of_source(source.scan(pairing.source)))
-            report.target_rows = spill.add_target(pairing.of_target(rows.scan()))
-        else:
+        if self.all_move or (spill.wants_any() and (source.is_export or not pairing.finds_by_key)):
+            self._read_whole()
+        elif not source.is_export:
             for keys in spill.wanted_keys(min(rows.batch, _KEYS_A_QUERY)):
                 self._read_by(source, keys)
         self.pipeline.target.rollback()
         return spill.match(only_wanted=not self.all_move)
+
+    def _read_whole(self) -> None:
+        pairing, spill, report = self.pairing, self.spill, self.report
+        with closing(Pile()) as source, closing(Pile()) as target:
+            self._fill(source, target)
+            report.source_rows, report.target_rows, report.is_whole = source.rows, target.rows, True
+            odd: Iterable[tuple[Iterable[bytes], Iterable[bytes]]] = unmatched(source, target)
+            if pairing.may_repeat_keys and any(odd):
+                # A row that has its match may share its key with one that has none.
+                odd = [(source, target)]
+            for of_source, of_target in odd:
+                spill.add_source(pairing.of_texts(of_source, is_source=True))
+                spill.add_target(pairing.of_texts(of_target, is_source=False))
+
+    def _fill(self, source: Pile, target: Pile) -> None:
+        """Side by side, so that neither server waits for the other."""
+        pairing, has_failed = self.pairing, Event()
+        batches = pairing.source_batches(self.pipeline.source.scan(pairing.source))
+        with ThreadPoolExecutor(1, "source") as thread:
+            filling = thread.submit(
+                source.fill, takewhile(lambda _: not has_failed.is_set(), batches)
+            )
+            try:
+                target.fill(pairing.target_batches())
+                self.pipeline.target.rollback()
+                filling.result()
+            finally:
+                has_failed.set()
 
     def _read_by(self, source: ServerRows, keys: list[Row]) -> None:
         pairing, spill = self.pairing, self.spill

@@ -6,7 +6,7 @@ touches stood still on both sides, so a difference in it is real.
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import Any
@@ -15,35 +15,32 @@ from confluent_kafka import KafkaException
 
 from oni_producer.outputs.kafka.checkpoint import Checkpoint as Published
 from oni_producer.outputs.kafka.checkpoint import CheckpointLog
-from oni_shared.core.avro import Record
-from oni_shared.core.envelope import Decoder
+from oni_shared.errors import OniError
 from oni_shared.kafka.admin import Admin
 from oni_shared.kafka.clients import error_of
 from oni_shared.kafka.reader import TopicReader
-from oni_shared.record import Op
 from oni_sinks.drivers.base import Target
-from oni_sinks.reading.merge import ResumePoint, mark_of, read_record
-from oni_sinks.reading.parts import joined
+from oni_sinks.reading.merge import ResumePoint
 from oni_sinks.replay import progress
 from oni_sinks.state.checkpoint import Checkpoint, place_of
 from oni_sinks.state.ledger import Ledger
 from oni_tools.verify.pairing import Pairing
 from oni_tools.verify.sources import Source
 from oni_tools.verify.spill import Spill
+from oni_tools.verify.walk import Seen, Walk
 
 _POLL_SECONDS = 0.1
-_OF_ROWS = (Op.INSERT, Op.UPDATE, Op.DELETE, Op.READ)
 
 SinkRows = Mapping[int, Mapping[str, Any]]
 """Those of `oni_checkpoint`, by partition."""
 
 
-class UnsettledError(Exception):
+class UnsettledError(OniError):
     """It cannot be told whether a difference is real. The text says why, and what to do."""
 
 
 @contextmanager
-def _kafka() -> Iterator[None]:
+def reading_kafka() -> Iterator[None]:
     try:
         yield
     except KafkaException as error:
@@ -82,8 +79,8 @@ class Pipeline:
     @contextmanager
     def window(self, start: SinkRows, pairing: Pairing, spill: Spill) -> Iterator["Window | None"]:
         """Call after reading both sides. Notes the moving rows. None if there is no stream."""
-        with _kafka():
-            published = self._published_past_reads()
+        with reading_kafka():
+            published = self.published_past_reads()
             if published is None:
                 yield None
                 return
@@ -100,7 +97,7 @@ class Pipeline:
             offsets = {p: place.offset for p, place in places.items()}
             with closing(TopicReader(kafka).starting(offsets)) as reader:
                 window = Window(reader, places, published.mark, pairing, spill)
-                if not self._waits("topic", window.reaches_mark):
+                if not self.waits("topic", window.reaches_mark):
                     raise UnsettledError(f"{kafka.topic} could not be read to its end in time.")
                 yield window
 
@@ -111,21 +108,21 @@ class Pipeline:
 
         if has_passed():
             return
-        with _kafka():
+        with reading_kafka():
             is_running = Admin(self.target.config.kafka).members(self.group)
         if not is_running:
             raise UnsettledError(
-                f"The sink is not running: the group {self.group} has no member, and changes to "
-                f"these rows wait in Kafka. Start oni-sink {self.target.name}."
+                f"The sink is not running: the group {self.group} has no member, and changes "
+                f"wait in Kafka. Start oni-sink {self.target.name}."
             )
-        if not self._waits("sink", has_passed):
+        if not self.waits("sink", has_passed):
             raise UnsettledError(
                 f"The sink did not catch up in {self._patience:g} s. See its log, or raise --wait."
             )
 
-    def _published_past_reads(self) -> Published | None:
+    def published_past_reads(self) -> Published | None:
         """Nothing that an export shows is still to be captured."""
-        published = self._published() if self.target.config.target.kafka else None
+        published = self.published() if self.target.config.target.kafka else None
         if self.source.is_export:
             return published
         if published is None or published.source != self.source.identity:
@@ -137,22 +134,22 @@ class Pipeline:
 
         def has_passed() -> bool:
             nonlocal published
-            published = self._published() or published
+            published = self.published() or published
             assert published is not None
             return max(published.position.restart_lsn, published.position.commit_lsn) >= lsn
 
-        if not self._waits("producer", has_passed):
+        if not self.waits("producer", has_passed):
             raise UnsettledError(
                 f"The producer did not pass LSN {lsn:#x} in {self._patience:g} s. It is stopped "
                 "or behind, or an open transaction holds its position while nothing commits."
             )
         return published
 
-    def _published(self) -> Published | None:
+    def published(self) -> Published | None:
         log = self._checkpoints
         return log.catch_up(log.bounds(0)[1]).state()[0] if log.partition_count() else None
 
-    def _waits(self, who: str, has_arrived: Callable[[], bool]) -> bool:
+    def waits(self, who: str, has_arrived: Callable[[], bool]) -> bool:
         """Who has let one table wait in vain is not waited for by the next."""
         deadline = time.monotonic() + (0 if who in self._stalled else self._patience)
         while not has_arrived():
@@ -165,8 +162,8 @@ class Pipeline:
 
     @cached_property
     def _has_moved(self) -> bool:
-        with _kafka():
-            published = self._published()
+        with reading_kafka():
+            published = self.published()
         return published is not None and published.epoch > 1
 
     @cached_property
@@ -187,17 +184,15 @@ class Window:
         """A sink that has passed it has applied all that was seen here."""
         self.moves_all = False
         """The table was emptied, altered or the like."""
-        self._reader = reader
         self._start = start
         self._pairing = pairing
         self._spill = spill
-        self._marks = {p: place.mark for p, place in start.items()}
-        self._parts: dict[int, list[Record]] = {}
-        self._decoder = Decoder()
+        marks = {p: place.mark for p, place in start.items()}
+        self._walk = Walk(reader, marks, [pairing.table.full_name.encode()])
 
     def reaches_mark(self) -> bool:
-        self._read_to({p: self._reader.bounds(p)[1] for p in self._start})
-        return min(self._marks.values()) >= self.mark
+        self._note(self._walk.to_end())
+        return min(self._walk.marks.values()) >= self.mark
 
     def extend(self, sinks: SinkRows) -> None:
         """Takes in what the sinks have applied since."""
@@ -205,32 +200,17 @@ class Window:
         if any(p not in start or row["next_offset"] < start[p].offset for p, row in sinks.items()):
             self.moves_all = True
             return
-        self._read_to({p: row["next_offset"] for p, row in sinks.items()})
+        self._note(self._walk.to({p: row["next_offset"] for p, row in sinks.items()}))
 
     def latest_mark(self) -> int:
-        return max(self.mark, *self._marks.values())
+        return max(self.mark, *self._walk.marks.values())
 
-    def _read_to(self, ends: Mapping[int, int]) -> None:
-        own = self._pairing.table.full_name.encode()
-        for message in self._reader.read_to(ends):
-            partition = message.partition() or 0
-            if message.key() not in (None, own):
-                continue
-            record = read_record(self._decoder, message.value())
-            if mark := mark_of(record):
-                self._marks[partition] = mark.number
-            elif record and message.key() == own:
-                self._parts.setdefault(partition, []).append(record)
-                if record.op != Op.PART:
-                    self._note(*joined(self._parts.pop(partition)))
-
-    def _note(self, record: Record) -> None:
-        if record.op not in _OF_ROWS:
-            self.moves_all |= record.op != Op.LOAD_END
-            return
-        try:
-            for image in (i.row() for i in (record.before, record.after) if i is not None):
-                key = {name: image[name] for name in self._pairing.table.key}
-                self._spill.note_moving(self._pairing.identity_of(image), key)
-        except (KeyError, ValueError, ArithmeticError):
-            self.moves_all = True
+    def _note(self, records: Iterable[Seen]) -> None:
+        for seen in (seen for seen in records if seen.table is not None):
+            self.moves_all |= seen.moves_all
+            try:
+                for row in (image.row() for image in seen.images):
+                    key = {name: row[name] for name in self._pairing.table.key}
+                    self._spill.note_moving(self._pairing.identity_of(row), key)
+            except (KeyError, ValueError, ArithmeticError):
+                self.moves_all = True

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from more_itertools import chunked
+
 from oni_shared.core.cells import Values
 from oni_shared.core.image import Row
 from oni_shared.types import LARGE_OBJECTS, MOMENTS, Family, Kind, Unit
@@ -12,7 +14,7 @@ from oni_sinks.dialects.layout import TargetColumn
 from oni_sinks.drivers.base import Target
 from oni_sinks.drivers.informix import InformixTarget
 from oni_sinks.writing.replica import Replica
-from oni_tools.verify.values import target_speller
+from oni_tools.verify.values import column_speller
 
 _MONTHS = "12 * EXTRACT(YEAR FROM {0}) + EXTRACT(MONTH FROM {0})"
 _MICROSECONDS = " + ".join(
@@ -32,7 +34,7 @@ _EXACT_READS: dict[str, _Reads] = {
         Family.FLOAT: "CAST(CAST({0} AS float8) AS text)",
         Family.DECIMAL: "CAST(CAST({0} AS numeric) AS text)",
         Family.INTERVAL: f"({_MONTHS}) || ' ' || ({_MICROSECONDS})",
-        **dict.fromkeys(MOMENTS, "CAST(to_json({0}) AS text)"),
+        **dict.fromkeys(MOMENTS, "btrim(CAST(to_json({0}) AS text), '\"')"),
     },
     "mysql": _MYSQL,
     "mariadb": _MYSQL,
@@ -63,6 +65,10 @@ def _is_smart_object(column: TargetColumn) -> bool:
     return isinstance(storage, InformixStorage) and storage.column.kind in (Kind.BLOB, Kind.CLOB)
 
 
+def _rows(batches: Iterable[list[Sequence[Any]]]) -> Iterator[list[Any]]:
+    return (list(row) for columns in batches for row in zip(*columns, strict=True))
+
+
 class TargetRows:
     """The caller ends the transaction that a read opens."""
 
@@ -76,12 +82,16 @@ class TargetRows:
             selected(dialect, c, t.first <= Unit.MONTH, bool(self._key)) for t, c in pairs
         )
         self._select = f"SELECT {self._selected} FROM {dialect.qualify(replica.name)}"
-        self._spellers = [target_speller(dialect, type_, c.storage) for type_, c in pairs]
+        self._spellers = [column_speller(dialect, type_, c.storage) for type_, c in pairs]
         self._smart = {n: c.name for n, (_, c) in enumerate(pairs) if _is_smart_object(c)}
         self.batch = 10 if any(t.kind in LARGE_OBJECTS for t in types.values()) else 2000
         """How many of this table's rows to have in memory."""
 
     def scan(self) -> Iterator[list[Any]]:
+        return _rows(self.scan_columns())
+
+    def scan_columns(self) -> Iterator[list[Sequence[Any]]]:
+        """A batch at a time."""
         return self._spelled(self._target.scan(self._replica.name, self._selected, self.batch))
 
     def by_keys(self, rows: Sequence[Row]) -> Iterator[list[Any]]:
@@ -89,7 +99,7 @@ class TargetRows:
         found = [self.finding(row) for row in rows]
         where = " OR ".join(f"({condition})" for condition, _ in found) or "1 = 0"
         values = [value for _, own in found for value in own]
-        return self._spelled(self._target.query(f"{self._select} WHERE {where}", values))
+        return _rows(self._spelled(self._target.query(f"{self._select} WHERE {where}", values)))
 
     def finding(self, row: Row) -> tuple[str, Values]:
         """The condition for a row's key, and its values."""
@@ -99,10 +109,10 @@ class TargetRows:
         condition = self._target.dialect.matching(replica.names(given), nulls)
         return condition, replica.bound(given, [row])[0]
 
-    def _spelled(self, rows: Iterable[Values]) -> Iterator[list[Any]]:
-        spellers = self._spellers
-        for row in map(self._with_contents, rows) if self._smart else rows:
-            yield [v if v is None else spell(v) for spell, v in zip(spellers, row, strict=True)]
+    def _spelled(self, rows: Iterable[Values]) -> Iterator[list[Sequence[Any]]]:
+        for some in chunked(map(self._with_contents, rows) if self._smart else rows, self.batch):
+            columns = zip(self._spellers, zip(*some, strict=True), strict=True)
+            yield [spell(values) for spell, values in columns]
 
     def _with_contents(self, row: Values) -> Values:
         """Informix sends a BLOB or CLOB only in a query of its own."""

@@ -11,6 +11,10 @@ from oni_tools.verify.spill import Kind, Suspect
 
 VERSION = 1
 UNSETTLED, REPAIRED = "unsettled", "repaired"
+UNSEEN = (
+    "Only rows with a change in the topic were read. So this cannot see a write made directly "
+    "to the target, or a change to the source that was never captured."
+)
 _LONGEST_VALUE = 200
 _HIDDEN = "(hidden)"
 
@@ -26,6 +30,8 @@ class TableReport:
     counts: Counter[str] = field(default_factory=Counter)
     rows: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_whole: bool = False
+    """If not, the rows that are counted are those which have changed since the last time."""
 
     @property
     def agrees(self) -> bool:
@@ -65,7 +71,8 @@ class TableReport:
         if self.faults:
             yield f"{head}: {'; '.join(self.faults)}"
             return
-        yield f"{head}: {self.source_rows:,} row(s), {found or 'equal'}"
+        rows = "row(s)" if self.is_whole else "changed row(s)"
+        yield f"{head}: {self.source_rows:,} {rows}, {found or 'equal'}"
         for row in self.rows:
             key = ", ".join(f"{name} = {_shown(value)}" for name, value in row["key"].items())
             remarks = [f"{row['copies']} copies"] * (row["copies"] > 1)
@@ -91,7 +98,8 @@ def summary(reports: Sequence[TableReport]) -> str:
     rows = sum(report.source_rows for report in reports)
     repaired = sum(report.counts[REPAIRED] for report in reports)
     after = f", after {repaired:,} were repaired" if repaired else ""
-    return f"All {len(reports)} table(s) agree: {rows:,} row(s){after}."
+    unseen = "" if all(report.is_whole for report in reports) else f"\n{UNSEEN}"
+    return f"All {len(reports)} table(s) agree: {rows:,} row(s){after}.{unseen}"
 
 
 def as_json(reports: Sequence[TableReport]) -> str:

@@ -65,6 +65,11 @@ class ExportRows(Export):
 Source = ServerRows | ExportRows
 
 
+def identity_of(source: Source, table: Table) -> str:
+    """Tells another database, or another export, from this one."""
+    return str(source.fingerprint(table.full_name)) if source.is_export else source.identity
+
+
 def open_source(config: Config, prefers_export: bool, patience: float) -> Source:
     if has_server(config.source) and not prefers_export:
         return ServerRows(config, patience)

@@ -1,4 +1,4 @@
-"""Matches one table's rows in an unnamed SQLite file, so no server's order or collation counts."""
+"""Matches a table's doubtful rows in an unnamed SQLite file, where no server's collation counts."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -112,6 +112,14 @@ class Spill:
         self._db.execute("DELETE FROM wanted")
         moving = "SELECT identity, moving_key FROM suspects WHERE moving_key IS NOT NULL"
         return self._db.execute(f"INSERT INTO wanted {moving}").rowcount
+
+    def want(self, keys: Iterable[tuple[bytes, Row]]) -> None:
+        """Each with its identity."""
+        rows = ((identity, orjson.dumps(key)) for identity, key in keys)
+        self._db.executemany("INSERT OR IGNORE INTO wanted VALUES (?, ?)", rows)
+
+    def wants_any(self) -> bool:
+        return self._db.execute("SELECT 1 FROM wanted LIMIT 1").fetchone() is not None
 
     def wanted_keys(self, most: int) -> Iterator[list[Row]]:
         keys = (orjson.loads(key) for (key,) in self._db.execute("SELECT key FROM wanted"))

@@ -5,9 +5,12 @@ equals no image.
 """
 
 import math
+import re
 from base64 import b64encode
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import partial
+from types import NoneType
 from typing import Any
 
 from oni_shared.temporal import interval_amount, interval_text, missing_fields
@@ -39,8 +42,44 @@ def source_speller(type_: ColumnType) -> Converter | None:
     return None
 
 
-def target_speller(dialect: Dialect, type_: ColumnType, storage: Storage) -> Converter:
-    """Takes what `reading.selected` makes the driver return, but not NULL."""
+def column_speller(
+    dialect: Dialect, type_: ColumnType, storage: Storage
+) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """Takes a column of what `reading.selected` makes the driver return."""
+    spell, is_spelled = _target_speller(dialect, type_, storage), _test_of(dialect, type_, storage)
+
+    def spell_all(values: Sequence[Any]) -> Sequence[Any]:
+        if is_spelled(values):
+            return values
+        return [None if value is None else spell(value) for value in values]
+
+    return spell_all
+
+
+def _test_of(
+    dialect: Dialect, type_: ColumnType, storage: Storage
+) -> Callable[[Sequence[Any]], bool]:
+    """Tells at one look that spelling would change none of a column's values."""
+    if type_.family is not storage.family:
+        return lambda values: False
+    if type_.family is Family.INTEGER and INTEGER_BITS[type_.kind] < 64:
+        return lambda values: {*map(type, values)} <= {int, NoneType}
+    if type_.family is Family.TEXT and not storage.padded and dialect.holds_empty_text:
+        return lambda values: {*map(type, values)} <= {str, NoneType}
+    fraction = rf"\.\d{{{type_.scale}}}" if type_.scale else ""
+    shapes = {Family.DATE: r"\d{4}-\d\d-\d\d"}
+    if type_.family is Family.DECIMAL and type_.scale is not None:
+        shapes[Family.DECIMAL] = rf"(?!-[0.]*,)-?(?:0|[1-9]\d*){fraction}"
+    if type_.family not in shapes:
+        return lambda values: False
+    fits = re.compile(rf"(?:{shapes[type_.family]},)*+", re.ASCII).fullmatch
+    return lambda values: (
+        {*map(type, values)} <= {str, NoneType}
+        and fits(",".join([*filter(None, values), ""])) is not None
+    )
+
+
+def _target_speller(dialect: Dialect, type_: ColumnType, storage: Storage) -> Converter:
     steps = _steps(dialect, type_, storage)
 
     def spell(value: Any) -> Any:

@@ -32,11 +32,9 @@ def has_server(config: SourceConfig) -> bool:
     return bool(config.server or config.host or config.user or "@" in config.database)
 
 
-def selected(
-    schema: Schema, config: SourceConfig, as_streamed: bool = False
-) -> list[tuple[Table, TableDefinition]]:
-    definitions = [definition for definition in schema.definitions if definition.columns]
-    catalog = [
+def catalog_of(schema: Schema) -> list[CatalogTable]:
+    """Each table's id is its place among the definitions."""
+    return [
         CatalogTable(
             id=id_,
             owner=definition.owner,
@@ -48,8 +46,12 @@ def selected(
             key=definition.primary_key,
             unique=definition.unique,
         )
-        for id_, definition in enumerate(definitions)
+        for id_, definition in enumerate(schema.definitions)
+        if definition.columns
     ]
-    in_files = not (as_streamed or has_server(config))
-    chosen = select_tables(catalog, config.tables, live=True, in_files=in_files)
-    return [(table, definitions[id_]) for id_, table in chosen.items()]
+
+
+def selected(schema: Schema, config: SourceConfig) -> list[tuple[Table, TableDefinition]]:
+    in_files = not has_server(config)
+    chosen = select_tables(catalog_of(schema), config.tables, live=True, in_files=in_files)
+    return [(table, schema.definitions[id_]) for id_, table in chosen.items()]

@@ -1,0 +1,1 @@
+"""`oni assess`: what a move would do to each object of a database."""

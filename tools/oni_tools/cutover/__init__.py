@@ -1,0 +1,1 @@
+"""`oni cutover`: the steps of the outage."""
