@@ -33,10 +33,10 @@ create view gold as select id, code, kind from client where kind = 'G'
 """
 APPLICATION = (
     "INSERT INTO client (code) VALUES ('new')",
-    "INSERT INTO client (code) VALUES ('new  ')",
-    "INSERT INTO client (code) VALUES ('NEW')",
-    "INSERT INTO client (code, kind) VALUES ('odd', 'g')",
-    "INSERT INTO client (code, kind) VALUES ('null', NULL)",
+    "INSERT INTO client (code, seat) VALUES ('new  ', -1)",
+    "INSERT INTO client (code, seat) VALUES ('NEW', -2)",
+    "INSERT INTO client (code, seat, kind) VALUES ('odd', -3, 'g')",
+    "INSERT INTO client (code, seat, kind) VALUES ('null', -4, NULL)",
     "INSERT INTO invoice (code) VALUES ('new ')",
     "INSERT INTO invoice (code, total) VALUES ('NEW', 12.5)",
     "INSERT INTO invoice (code, total) VALUES ('new', -1)",
@@ -90,6 +90,7 @@ def books(pipeline, private_informix):
     for statement in BOOKS.split(";"):
         private_informix.execute(statement)
     pipeline.config["source"] = private_informix.settings | {"snapshot": "initial"}
+    pipeline.kafka["mark_interval_ms"] = 100
     return private_informix
 
 
@@ -242,6 +243,6 @@ def test_an_export_alone_is_cut_over(pipeline, shared_data, oni_ddl, command, cu
     command("verify")
     report = json.loads(cutover("--json"))
     assert (report["is_done"], any(t["is_whole"] for t in report["tables"])) == (True, False)
-    pipeline.reset("--to-beginning", "--execute")
+    pipeline.reset("--to-earliest", "--execute")
     pipeline.catch_up().succeeds()
     assert command("verify", "--since-last").count("Read whole") == 9

@@ -27,7 +27,7 @@ def oni(tmp_path, monkeypatch):
             (tmp_path / "x.sql").write_bytes(text if isinstance(text, bytes) else text.encode())
             files[:] = ["x.sql"]
         if config is not None:
-            (tmp_path / "cfg.yml").write_text(json.dumps(config))
+            (tmp_path / "cfg.yml").write_text(json.dumps(config, ensure_ascii=False))
         done = CliRunner().invoke(main, [*map(str, arguments), *files], catch_exceptions=False)
         assert code in (None, done.exit_code), done.output
         return Printed(done.stdout, done.stderr)

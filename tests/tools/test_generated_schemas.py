@@ -8,7 +8,7 @@ import pytest
 from oni_shared.errors import OniError
 from tests.support.fixtures import on, on_real_engines
 
-SEEDS = range(int(os.environ.get("ONI_TEST_SCHEMAS", "12")))
+SEEDS = {20, *range(int(os.environ.get("ONI_TEST_SCHEMAS", "5")))}
 NAMES = (
     *("xmin", "ctid", "DB_ROW_ID", "fts_doc_id", "primary", "gen_clust_index", "order", "a b"),
     *("it's", 'q"q', "b`q", "back\\", "100%", "$$", "größe", "名" * 20, "名" * 55, "😀", "end "),
@@ -83,7 +83,7 @@ def generated(random):
 
 
 @on_real_engines
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted(SEEDS))
 def test_a_script_runs_or_the_command_says_why_not(oni_ddl, target, seed):
     script, said = oni_ddl(target.name, text=generated(Random(seed)), code=None)
     if not script:

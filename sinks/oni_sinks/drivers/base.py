@@ -182,13 +182,6 @@ class Target(ABC):
             while rows := self._cursor.fetchmany(batch):
                 yield from rows
 
-    def _stream_by_declared_cursor(self, statement: str, batch: int) -> Iterator[Values]:
-        """For PostgreSQL, whose drivers take in a whole result before they give a row."""
-        self.execute(f"DECLARE oni_stream NO SCROLL CURSOR FOR {statement}")
-        while rows := self.query(f"FETCH FORWARD {batch:d} FROM oni_stream"):
-            yield from rows
-        self.execute("CLOSE oni_stream")
-
     def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
         """Returns the number of rows matched in all."""
         with self._driver():

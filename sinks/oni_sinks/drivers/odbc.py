@@ -146,6 +146,13 @@ class OdbcTarget(Target):
             return f"_utf8mb4 X'{value.encode().hex()}'"
         return PARAM
 
+    def _stream_by_declared_cursor(self, statement: str, batch: int) -> Iterator[Values]:
+        """For PostgreSQL, whose drivers take in a whole result before they give a row."""
+        self.execute(f"DECLARE oni_stream NO SCROLL CURSOR FOR {statement}")
+        while rows := self.query(f"FETCH FORWARD {batch:d} FROM oni_stream"):
+            yield from rows
+        self.execute("CLOSE oni_stream")
+
     def _stream(self, statement: str, batch: int) -> Iterator[Values]:
         if self._engine_name == "postgres":
             return self._stream_by_declared_cursor(statement, batch)

@@ -1,7 +1,7 @@
 """PostgreSQL, through psycopg."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 import psycopg
@@ -29,6 +29,7 @@ class PostgresTarget(Target):
     driver_errors = (psycopg.Error,)
     mark = "${}"
     dialect = Postgres()
+    _streaming: Generator[Values, None, None] | None = None
 
     def _connect(self) -> psycopg.Connection[Any]:
         address = self._address()
@@ -109,7 +110,16 @@ class PostgresTarget(Target):
         return None if encoding == "UTF8" else f"client_encoding reads back as {encoding}"
 
     def _stream(self, statement: str, batch: int) -> Iterator[Values]:
-        return self._stream_by_declared_cursor(statement, batch)
+        """The server reads on while a batch is worked on."""
+        self._streaming = self._cursor.stream(statement, size=batch)
+        with self._driver():
+            yield from self._streaming
+
+    def close(self) -> None:
+        """A stream that was left half read holds the connection's lock."""
+        if self._streaming is not None:
+            self._streaming.close()
+        super().close()
 
     def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
         matched = super().execute_many(statement, rows)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from oni_shared.config import Config
-from oni_shared.errors import ConfigError
+from oni_shared.errors import ConfigError, OniError
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
 from oni_sinks.dead_letters.retry import Retrier
@@ -250,3 +250,13 @@ def test_a_repaired_row_supersedes_its_dead_letter(direct, kafka_brokers, key):
         target.connect()
         assert Retrier(target, "group").retry("stream", 1)[1] == (0, 1)
     direct.assert_rows(table, (1, "Ada"))
+
+
+def test_a_full_disk_half_way_through_the_target_is_an_error_and_no_hang(direct, monkeypatch):
+    filled(direct, "people", PEOPLE, [(1, "Ada")])
+    direct.apply()
+    direct.target.query("INSERT INTO people SELECT n, 'x' FROM generate_series(2, 9000) n")
+    monkeypatch.setattr("oni_tools.verify.piles._HELD_BYTES", 1000)
+    monkeypatch.setenv("SQLITE_TMPDIR", "/nowhere")
+    with pytest.raises(OniError, match="SQLITE_TMPDIR"):
+        verified(direct)

@@ -9,7 +9,12 @@ from pathlib import Path
 
 import click
 
-from oni_shared.command import config_option, reporting_errors, verbose_option
+from oni_shared.command import (
+    collect_garbage_rarely,
+    config_option,
+    reporting_errors,
+    verbose_option,
+)
 from oni_shared.errors import ConfigError, OniError
 from oni_shared.targets import TARGET_NAMES, target_sections
 from oni_tools.terminal import printable
@@ -62,6 +67,7 @@ def cutover(
 
     began, report = time.monotonic(), Report(target, is_preview=not execute)
     with reporting_errors(verbose):
+        collect_garbage_rarely()
         config = load_config(config_path, target_sections(but=target))
         if config.target.kafka is None:
             raise ConfigError(

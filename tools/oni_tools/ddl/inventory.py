@@ -43,7 +43,7 @@ class Inventory:
 def from_files(paths: Sequence[Path], encoding: str, ansi: bool, source: SourceConfig) -> Inventory:
     schema = read_ddl_files(paths, encoding, ansi)
     sizes = {t.reference: Partition(t.unload.rows) for t in schema.definitions if t.unload}
-    name = ", ".join(path.name for path in paths)
+    name = paths[0].name + f" and {len(paths) - 1} more file(s)" * (len(paths) > 1)
     return Inventory("files", name, schema, catalog_of(schema), source.encoding or encoding, sizes)
 
 

@@ -50,6 +50,7 @@ class Placement:
         self.naming = naming = Naming(sink, dialect)
         self.tables: dict[Reference, Placed] = {}
         self._holders: dict[str, Reference] = {}
+        self._made: dict[TableName, Reference] = {}
         self._taken = set(_TAKEN)
         for source in sources:
             table, reference = source.table, source.definition.reference
@@ -68,8 +69,14 @@ class Placement:
             self.tables[reference] = Placed(name, source, naming.column_types(table), counters)
             # What PostgreSQL and MySQL call the keys and sequences that they name themselves.
             own, key = name.name, table.key
-            made = (f"{own}_pkey", "_".join((own, *key, "key")), *key[:1])
-            self._taken |= {n.lower() for n in (own, *made, *(f"{own}_{c}_seq" for c in counters))}
+            made = [
+                f"{own}_pkey",
+                "_".join((own, *key, "key")),
+                *(f"{own}_{c}_seq" for c in counters),
+            ]
+            self._taken |= {each.lower() for each in (own, *made, *key[:1])}
+            if dialect.name == "postgres":
+                self._made |= dict.fromkeys((name._replace(name=each) for each in made), reference)
         schema = inventory.schema
         for reference in (*schema.views, *schema.sequences):
             self._taken.add(naming.target_name(reference.owner or "", reference.name).name.lower())
@@ -86,8 +93,8 @@ class Placement:
         name = self.naming.target_name(reference.owner or "", reference.name)
         if fault := table_name_fault(self.dialect, name):
             raise InexactError(f"{fault}. Rename it in sink.tables.rename")
-        if (holder := self._holder(name, reference)) != reference:
-            raise InexactError(f"{holder} has its name. Rename it in sink.tables.rename")
+        if (holder := self._made.get(name) or self._holder(name, reference)) != reference:
+            raise InexactError(f"{holder} needs its name. Rename it in sink.tables.rename")
         return name
 
     def claim(self, own: str, placed: Placed, columns: Key, suffix: str) -> str:

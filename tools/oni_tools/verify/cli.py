@@ -7,7 +7,12 @@ from typing import Any
 
 import click
 
-from oni_shared.command import config_option, reporting_errors, verbose_option
+from oni_shared.command import (
+    collect_garbage_rarely,
+    config_option,
+    reporting_errors,
+    verbose_option,
+)
 from oni_shared.targets import TARGET_NAMES, target_sections
 
 wait_option = click.option(
@@ -54,6 +59,7 @@ def verify(
 
     options, reports = Options(**chosen), []
     with reporting_errors(verbose):
+        collect_garbage_rarely()
         config = load_config(config_path, target_sections(but=target))
         with closing(sources.open_source(config, dbexport, options.wait)) as source:
             for each in run.verify(config, target, source, options):

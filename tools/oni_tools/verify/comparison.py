@@ -3,11 +3,8 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import takewhile
-from threading import Event
 
 from oni_producer.load.rows import NotNowError
 from oni_producer.stages.transforms import TableTransform
@@ -123,7 +120,8 @@ class _Comparison:
     def _read_whole(self) -> None:
         pairing, spill, report = self.pairing, self.spill, self.report
         with closing(Pile()) as source, closing(Pile()) as target:
-            self._fill(source, target)
+            source.fill(pairing.source_batches(self.pipeline.source.scan(pairing.source)))
+            target.fill(pairing.target_batches())
             report.source_rows, report.target_rows, report.is_whole = source.rows, target.rows, True
             odd: Iterable[tuple[Iterable[bytes], Iterable[bytes]]] = unmatched(source, target)
             if pairing.may_repeat_keys and any(odd):
@@ -132,21 +130,6 @@ class _Comparison:
             for of_source, of_target in odd:
                 spill.add_source(pairing.of_texts(of_source, is_source=True))
                 spill.add_target(pairing.of_texts(of_target, is_source=False))
-
-    def _fill(self, source: Pile, target: Pile) -> None:
-        """Side by side, so that neither server waits for the other."""
-        pairing, has_failed = self.pairing, Event()
-        batches = pairing.source_batches(self.pipeline.source.scan(pairing.source))
-        with ThreadPoolExecutor(1, "source") as thread:
-            filling = thread.submit(
-                source.fill, takewhile(lambda _: not has_failed.is_set(), batches)
-            )
-            try:
-                target.fill(pairing.target_batches())
-                self.pipeline.target.rollback()
-                filling.result()
-            finally:
-                has_failed.set()
 
     def _read_by(self, source: ServerRows, keys: list[Row]) -> None:
         pairing, spill = self.pairing, self.spill
