@@ -1,6 +1,7 @@
 """The `oni-producer` command."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from oni_shared.command import (
     version_option,
 )
 from oni_shared.errors import ConfigError
-from oni_shared.targets import ARCHIVE_MODES, TARGET_NAMES
+from oni_shared.targets import ARCHIVE_MODES, SINK_NAMES
 
 if TYPE_CHECKING:
     from oni_shared.config import Config
@@ -63,6 +64,7 @@ log = logging.getLogger(__name__)
     is_flag=True,
     help="Move published tables to follow kafka.table_groups and added partitions, and exit.",
 )
+@click.option("--standby", is_flag=True, help="Capture only while no other producer does.")
 @click.option("-d", "--daemon", is_flag=True, help="Detach from the terminal once capturing.")
 @click.option(
     "-w",
@@ -93,6 +95,7 @@ def main(
     record: Path | None,
     full_row_logging: str | None,
     move_tables: bool,
+    standby: bool,
     daemon: bool,
     workers: int | None,
     status_interval: int | None,
@@ -112,8 +115,13 @@ def main(
     captures = test_mode is None and full_row_logging is None
     if move_tables and (not captures or record or lsn is not None or clean_restart):
         raise click.UsageError("--move-tables goes with no option but -c and -v.")
-    if daemon and (move_tables or not captures):
-        raise click.UsageError("-d goes with none of -t, --full-row-logging and --move-tables.")
+    if standby and record:
+        raise click.UsageError("Give only one of --standby and --record.")
+    if (daemon or standby) and (move_tables or not captures):
+        flag = "-d" if daemon else "--standby"
+        raise click.UsageError(
+            f"{flag} goes with none of -t, --full-row-logging and --move-tables."
+        )
     signals = Signals() if captures and not move_tables else None
     switches = channels | {"verbose": verbose or test_mode is not None}
     flags: dict[str, object] = {f"logging.{key}": True for key, on in switches.items() if on}
@@ -123,9 +131,10 @@ def main(
     # Imported late, so that --help is quick.
     from oni_producer.daemon.service import service
     from oni_producer.daemon.settings import Settings
+    from oni_producer.daemon.standby import check_standby, standing_by
     from oni_producer.pipeline import produce
 
-    modes = ("auto", "kafka", *TARGET_NAMES, *ARCHIVE_MODES)
+    modes = ("auto", "kafka", *SINK_NAMES, *ARCHIVE_MODES)
     if test_mode is not None and test_mode.lower() not in modes:
         raise click.BadParameter(f"choose from {', '.join(modes)}", param_hint="-t")
     with reporting_errors(verbose):
@@ -146,9 +155,15 @@ def main(
             assert signals is not None
             if lsn is None and (clean_restart or config.logging.clean_restart):
                 lsn = config.source.start_lsn
+            if standby:
+                check_standby(config, moves=lsn is not None)
             with service(settings, signals, detach=daemon) as supervisor:
                 collect_garbage_rarely()
-                produce(config, signals.stop, move_to=lsn, record_to=record, supervisor=supervisor)
+                capture = partial(produce, config, signals.stop, lsn, record, supervisor)
+                if standby:
+                    standing_by(config.kafka, signals.stop, supervisor, capture)
+                else:
+                    capture()
 
 
 def _set_full_row_logging(config: "Config", state: str) -> None:

@@ -22,7 +22,6 @@ from oni_producer.model.roles import (
     Stage,
     Step,
 )
-from oni_producer.model.spill import Spill
 from oni_producer.outputs.archives.output import ArchiveOutput
 from oni_producer.outputs.archives.settings import archive_folders, uses_kafka
 from oni_producer.outputs.buffer.output import BufferedOutput, kafka_output
@@ -41,6 +40,7 @@ from oni_shared.informix.errors import LockedError, TransientError
 from oni_shared.kafka.control import ControlTopic
 from oni_shared.log import Throttle
 from oni_shared.schema import Table
+from oni_shared.spill import Spill
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ from oni_shared.config import Config
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import ConfigError, Faults, OniError, gathering
 from oni_shared.kafka.clients import reaching
-from oni_shared.targets import TARGET_NAMES
+from oni_shared.targets import SINK_NAMES
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def check(config: Config, config_path: Path, mode: str) -> None:
         with closing(open_source(config)) as source:
             _positions(config, source.identity)
     for name in config.target.mode:
-        if name in TARGET_NAMES:
+        if name in SINK_NAMES:
             _check_sink(name, config_path)
     log.info("All checks passed. Nothing was changed.")
 

@@ -1,7 +1,9 @@
 """Logging for the commands: one line a message on standard error, with secrets masked."""
 
+import json
 import logging
 import time
+from datetime import UTC, datetime
 
 _PACKAGES = ("oni_shared", "oni_producer", "oni_sinks", "oni_tools")
 _SILENT = logging.CRITICAL + 1
@@ -22,9 +24,16 @@ def masked(text: str) -> str:
 
 
 class _Formatter(logging.Formatter):
+    is_json = False
+
     def format(self, record: logging.LogRecord) -> str:
-        record.tag = getattr(record, "tag", record.levelname)
-        return masked(super().format(record))
+        record.tag = tag = getattr(record, "tag", record.levelname)
+        text = super().format(record)
+        if not self.is_json:
+            return masked(text)
+        moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        message = masked(text.partition("] ")[2])
+        return json.dumps({"time": moment, "level": tag, "logger": record.name, "message": message})
 
 
 FORMATTER = _Formatter("%(asctime)s [%(tag)s] %(message)s", "%Y-%m-%d %H:%M:%S")

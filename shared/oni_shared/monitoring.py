@@ -1,6 +1,7 @@
-"""Serves `/metrics` and `/healthz`. Import it only once a port is asked for."""
+"""Serves `/metrics` and the health checks. Import it only once a port is asked for."""
 
 import logging
+import socket
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,17 +13,22 @@ from typing import Protocol
 from prometheus_client import CollectorRegistry, MetricsHandler, ProcessCollector
 from prometheus_client.core import Metric
 
+from oni_shared.errors import OniError
+
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 
 
 class Monitored(Protocol):
-    """Both methods are called on a request's thread, and only read what is already known."""
+    """Its methods are called on a request's thread, and only read what is already known."""
 
     def collect(self) -> Iterable[Metric]: ...
 
     def problems(self) -> list[str]: ...
+
+    def is_ready(self) -> bool:
+        """It has started, and reaches what it works with."""
 
 
 class Families:
@@ -55,6 +61,10 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
+    def __init__(self, bind: str, port: int, handler: type[MetricsHandler]) -> None:
+        self.address_family = socket.AF_INET6 if ":" in bind else socket.AF_INET
+        super().__init__((bind, port), handler)
+
     def handle_error(self, *_: object) -> None:
         error = sys.exception()
         level = logging.DEBUG if isinstance(error, OSError) else logging.WARNING
@@ -72,10 +82,14 @@ def _handler(monitored: Monitored) -> type[MetricsHandler]:
                     super().do_GET()
                 case "/healthz" if problems := monitored.problems():
                     self._answer(HTTPStatus.SERVICE_UNAVAILABLE, "\n".join(problems))
-                case "/healthz":
+                case "/readyz" if not monitored.is_ready():
+                    self._answer(HTTPStatus.SERVICE_UNAVAILABLE, "not ready")
+                case "/healthz" | "/readyz" | "/livez":
                     self._answer(HTTPStatus.OK, "ok")
                 case _:
-                    self._answer(HTTPStatus.NOT_FOUND, "Ask for /metrics or /healthz.")
+                    self._answer(
+                        HTTPStatus.NOT_FOUND, "Ask for /metrics, /healthz, /readyz or /livez."
+                    )
 
         def _answer(self, status: HTTPStatus, text: str) -> None:
             self.send_response(status)
@@ -91,21 +105,17 @@ def _handler(monitored: Monitored) -> type[MetricsHandler]:
 @contextmanager
 def serving(monitored: Monitored, bind: str, port: int, setting: str) -> Iterator[None]:
     """`setting` tells the user where the port is chosen."""
+    address = f"[{bind}]:{port}" if ":" in bind else f"{bind}:{port}"
     try:
-        server = _Server((bind, port), _handler(monitored))
+        server = _Server(bind, port, _handler(monitored))
     except OSError as error:
-        log.warning(
-            "Cannot serve /metrics and /healthz on %s:%d: %s. Going on without them. "
-            "Check monitoring.prometheus.bind and %s.",
-            *(bind, port, error.strerror, setting),
-        )
-        server = None
-    if server is None:
-        yield
-        return
+        raise OniError(
+            f"Cannot serve /metrics and /healthz on {address}: {error.strerror}. "
+            f"Check monitoring.prometheus.bind and {setting}."
+        ) from None
     with server:
         Thread(target=server.serve_forever, args=[_POLL_SECONDS], name="http", daemon=True).start()
-        log.info("Serving /metrics and /healthz on %s:%d.", bind, port)
+        log.info("Serving /metrics and /healthz on %s.", address)
         try:
             yield
         finally:

@@ -3,12 +3,9 @@
 import logging
 from contextlib import closing
 
-from confluent_kafka import KafkaException
-
 from oni_shared.errors import OniError
-from oni_shared.kafka.clients import out_of_reach
 from oni_sinks.drivers.base import Fault, Target, TargetError
-from oni_sinks.reading.probe import Probe
+from oni_sinks.reading.probe import Probe, topic_problem
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +25,6 @@ def connection_problem(target: Target) -> str | None:
             raise stopping_error(target, error) from None
         return f"Cannot reach {target.name}: {error}. Start it, or check target.{target.name}."
     return None
-
-
-def topic_problem(probe: Probe, may_be_missing: bool = False) -> str | None:
-    try:
-        if probe.partition_count() or may_be_missing:
-            return None
-    except KafkaException as exception:
-        return out_of_reach(probe.brokers, exception)
-    return f"Kafka has no topic {probe.topic}. Start oni-producer, or check target.kafka.topic."
 
 
 def check_all(target: Target, group: str) -> None:

@@ -2,27 +2,34 @@
 
 import signal
 import sys
+from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
-from oni_shared.command import CONTEXT_SETTINGS, version_option
-from oni_shared.targets import TARGET_NAMES
-from oni_sinks.commands.common import anywhere, chosen_target, common_options, given
+from oni_shared.command import CONTEXT_SETTINGS, reporting_errors, version_option
+from oni_shared.targets import DEBEZIUM, SINK_NAMES
+from oni_sinks.commands.common import anywhere, chosen_config, common_options, given, target_of
 from oni_sinks.commands.dead_letters import dead_letters
 from oni_sinks.commands.decisions import accept_change, accept_gap, take_over
 from oni_sinks.commands.replay import replay
 from oni_sinks.commands.reset import reset
+
+if TYPE_CHECKING:
+    from oni_shared.config import Config
+    from oni_sinks.app import SinkApp
+    from oni_sinks.health import Health
 
 
 class _SinkGroup(click.Group):
     """A target's name is a subcommand that notes the name, and offers all of this again."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if ctx.parent is None and cmd_name.lower() in TARGET_NAMES:
+        if ctx.parent is None and cmd_name.lower() in SINK_NAMES:
             ctx.meta["target"] = cmd_name.lower()
             return self
         if ctx.parent is None and cmd_name not in self.commands and cmd_name.isidentifier():
-            ctx.fail(f"No target is called {cmd_name!r}. Choose from {', '.join(TARGET_NAMES)}.")
+            ctx.fail(f"No target is called {cmd_name!r}. Choose from {', '.join(SINK_NAMES)}.")
         return super().get_command(ctx, cmd_name)
 
 
@@ -46,8 +53,8 @@ class _SinkGroup(click.Group):
 def main() -> None:
     """Apply the topic's changes to a database, each exactly once.
 
-    TARGET is postgres, mysql, mariadb, db2, oracle, odbc, informix or sqlite. It defaults to the
-    one in target.mode.
+    TARGET is postgres, mysql, mariadb, db2, oracle, odbc, informix or sqlite, or debezium to
+    publish the changes as Debezium's events. It defaults to the one in target.mode.
 
     \b
     Examples:
@@ -59,13 +66,39 @@ def main() -> None:
         return
     # Until the sink runs there is nothing to finish.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with chosen_target() as (target, group):
-        from oni_sinks.app import Sink
+    with reporting_errors(given("verbose")):
+        name, config = chosen_config()
+    if name == DEBEZIUM:
+        _republish(config)
+    else:
+        _apply(name, config)
+
+
+def _apply(name: str, config: "Config") -> None:
+    with target_of(name, config) as (target, group):
+        from oni_sinks.applying.applier import Applier
+        from oni_sinks.applying.liaison import Liaison
         from oni_sinks.checks import check_all
+        from oni_sinks.runner import Sink
 
         if given("check"):
-            check_all(target, group)
-        else:
-            sink = Sink(target, group, given("until_caught_up"))
-            with sink.monitored(given("metrics_port")):
-                sink.run()
+            return check_all(target, group)
+        until = given("until_caught_up")
+
+        def applier(app: "SinkApp", health: "Health") -> Applier:
+            liaison = Liaison(app.control, group)
+            return Applier(target, group, app.member, health, app.stopping, until, liaison)
+
+        return Sink(name, target.config, group, applier, given("metrics_port"), target.waited).run()
+
+
+def _republish(config: "Config") -> None:
+    with reporting_errors(given("verbose")):
+        from oni_sinks.debezium.republisher import Republisher, check_settings
+        from oni_sinks.runner import Sink
+
+        config, group = config.for_target(DEBEZIUM), config.sink.group_of(DEBEZIUM)
+        formats = check_settings(config, group, has_to_reach=given("check"))
+        if not given("check"):
+            republisher = partial(Republisher, config, formats, given("until_caught_up"))
+            Sink(DEBEZIUM, config, group, republisher, given("metrics_port")).run()

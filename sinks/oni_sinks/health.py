@@ -56,10 +56,12 @@ class Health:
     def __init__(self, target: str) -> None:
         self.status = HealthStatus(target)
         """Replaced whole, so a reader needs no lock."""
+        self.has_started = False
         self._lock = Lock()
         self._logged = 0.0
 
     def target_is_up(self) -> None:
+        self.has_started = True
         self._update(target_outage=None)
 
     def target_is_offline(self, reason: str) -> None:

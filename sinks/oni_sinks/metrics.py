@@ -30,6 +30,10 @@ class SinkMetrics:
             _LAG_BUCKETS,
         )
 
+    def is_ready(self) -> bool:
+        status = self._health.status
+        return self._health.has_started and not (status.target_outage or status.kafka_outage)
+
     def problems(self) -> list[str]:
         """Without the drivers' words, which name hosts and users. The log has those."""
         status = self._health.status

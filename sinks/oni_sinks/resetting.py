@@ -9,11 +9,11 @@ from confluent_kafka import KafkaError, KafkaException
 from oni_shared.errors import OniError
 from oni_shared.kafka.admin import Admin
 from oni_shared.kafka.clients import error_of, reason_of
-from oni_sinks.checks import connection_problem, topic_problem
+from oni_sinks.checks import connection_problem
 from oni_sinks.drivers.base import Target
 from oni_sinks.reading import reset
 from oni_sinks.reading.merge import ResumePoint
-from oni_sinks.reading.probe import Probe
+from oni_sinks.reading.probe import Probe, topic_problem
 from oni_sinks.state.checkpoint import Checkpoint
 
 _ROW = "{:>9}  {:>12}  {:>12}  {:>12}  {:>12}"

@@ -8,13 +8,14 @@ from types import SimpleNamespace
 import pytest
 
 from oni_producer.daemon.metrics import ProducerMetrics
-from oni_producer.model.events import Change, Transaction
+from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.pipeline import produce
 from oni_producer.watching.supervisor import Supervisor
 from oni_shared import __version__
+from oni_shared.changes import Change
 from oni_shared.config import Config, load_config
 from oni_shared.errors import ConfigError
 from oni_shared.monitoring import serving
@@ -112,7 +113,7 @@ def test_a_taken_port_is_a_warning(caplog):
 
 
 def test_the_client_library_is_not_loaded_while_monitoring_is_off():
-    modules = "oni_producer.daemon.service, oni_producer.pipeline, oni_sinks.app"
+    modules = "oni_producer.daemon.service, oni_producer.pipeline, oni_sinks.runner"
     code = f"import sys, {modules}; sys.exit('prometheus_client' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

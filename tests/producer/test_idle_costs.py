@@ -6,14 +6,14 @@ from pathlib import Path
 
 from oni_producer.cdc.buffer import BufferPool, RecordBuffer
 from oni_producer.cdc.open_transactions import OpenTransaction, OpenTransactions
-from oni_producer.model.events import Change
 from oni_producer.model.gathering import gathered
 from oni_producer.model.position import CatalogNotes, Position
-from oni_producer.model.spill import Spill
 from oni_producer.outputs.archives.state import State, StateFile
 from oni_producer.outputs.kafka.checkpoint import read_checkpoints
+from oni_shared.changes import Change
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.record import Op
+from oni_shared.spill import Spill
 from tests.producer.cdc.reading import assembler_of, ids
 from tests.producer.kafka.stream import ORDERS, Stream
 from tests.support.capture import Capture

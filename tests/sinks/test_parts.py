@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from oni_producer.model.events import Change
 from oni_producer.outputs.kafka.placement import Placement
 from oni_producer.outputs.kafka.records import Messages, RecordEncoder
+from oni_shared.changes import Change
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import DataError, OniError
 from oni_shared.record import Header, Mark, Op

@@ -24,7 +24,7 @@ from oni_sinks.applying.applier import Applier
 from oni_sinks.applying.liaison import Liaison
 from oni_sinks.drivers import make_target
 from oni_sinks.health import Health
-from oni_sinks.reading.reader import Reader
+from oni_sinks.reading.member import Member
 
 _NEVER_MS = 10**9
 
@@ -218,7 +218,7 @@ class SinkProcess:
     def __init__(self, name, config):
         self.target = make_target(name, config)
         self.health = Health(name)
-        self._reader = Reader(config, config.sink.group)
+        self._reader = Member(config, config.sink.group)
         liaison = Liaison(ControlTopic(config.kafka), config.sink.group)
         self._applier = Applier(
             self.target, config.sink.group, self._reader, self.health, _Impatient(), False, liaison

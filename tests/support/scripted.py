@@ -1,7 +1,8 @@
 """Histories that no capture can hold: large objects, loads, and what overlaps them."""
 
-from oni_producer.model.events import Change, Transaction
+from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
+from oni_shared.changes import Change
 from oni_shared.record import EVERY_GROUP, Op
 from oni_shared.schema import Column, Table
 from oni_shared.types import LARGE_OBJECTS, parse_type

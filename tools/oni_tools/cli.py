@@ -6,6 +6,7 @@ import click
 
 from oni_shared.command import CONTEXT_SETTINGS, reporting_errors, version_option
 from oni_tools.assess.cli import assess
+from oni_tools.conform.cli import conform
 from oni_tools.cutover.cli import cutover
 from oni_tools.ddl.cli import ddl
 from oni_tools.doctor.cli import doctor
@@ -16,7 +17,7 @@ from oni_tools.verify.cli import verify
 
 
 @click.group(
-    commands=[assess, cutover, ddl, doctor, status, table, tail, translate, verify],
+    commands=[assess, conform, cutover, ddl, doctor, status, table, tail, translate, verify],
     context_settings=CONTEXT_SETTINGS,
 )
 @version_option

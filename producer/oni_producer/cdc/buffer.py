@@ -8,7 +8,7 @@ from pathlib import Path
 
 from more_itertools import constrained_batches
 
-from oni_producer.model.spill import Block, Spill
+from oni_shared.spill import Block, Spill
 
 Entry = tuple[int, int, int, bytes]
 """A record's LSN, its kind, the number of its decoder, and its bytes."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from oni_producer.cdc.buffer import Entry
 from oni_producer.cdc.tabschema import read_tabschema
 from oni_producer.model.catalog import CatalogTable
-from oni_producer.model.events import Change
+from oni_shared.changes import Change
 from oni_shared.core.framing import DELETE, INSERT, TRUNCATE, UPDAFT, UPDBEF, StreamError
 from oni_shared.core.rows import DAMAGED_RECORD, RowDecoder
 from oni_shared.errors import TableError

@@ -15,6 +15,7 @@ from oni_shared.record import Op
 from oni_shared.table_state import TableState
 
 _PLAIN, _WORKER = Families(), Families(worker="0")
+_SUSPENDED = "A table is suspended."
 _WITHOUT_KAFKA = (BufferState.BUFFERING, BufferState.SUSPENDED)
 
 
@@ -22,11 +23,16 @@ class ProducerMetrics:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
 
+    def is_ready(self) -> bool:
+        return self.problems() in ([], [_SUSPENDED])
+
     def problems(self) -> list[str]:
+        if self._supervisor.is_standing_by:
+            return []
         now, buffer = self._supervisor.stats.snapshot(), self._supervisor.buffer_status()
         found = [f"The {part} is down." for part in sorted(now.failing)]
         if TableState.SUSPENDED in now.table_states.values():
-            found.append("A table is suspended.")
+            found.append(_SUSPENDED)
         if now.is_stalled:
             found.append("The CDC session has stalled.")
         if buffer.state in _WITHOUT_KAFKA:
@@ -37,6 +43,10 @@ class ProducerMetrics:
 
     def collect(self) -> Iterator[Metric]:
         now, buffer = self._supervisor.stats.snapshot(), self._supervisor.buffer_status()
+        waits = self._supervisor.is_standing_by
+        yield _PLAIN.one("gauge", "oni_producer_standby", "1 while it stands by.", waits)
+        if waits:
+            return
         yield from _ripper_families(now)
         yield from _source_families(now)
         yield from _output_families(now, buffer)

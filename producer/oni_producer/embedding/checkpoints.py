@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Protocol
 
 import orjson
 from pydantic import TypeAdapter
@@ -10,21 +9,12 @@ from pydantic import TypeAdapter
 from oni_producer.model.position import Position
 from oni_producer.outputs.archives.disk import lock, make_folder
 from oni_producer.outputs.archives.state import State, StateFile
-from oni_shared.errors import ConfigError, OniError, check_version
+from oni_shared.errors import ConfigError, check_version
+from oni_shared.hosting import Checkpoint, foreign_position
 from oni_shared.record import json_text
 
 _VERSION = 1
 _POSITION = TypeAdapter(Position)
-
-
-class Checkpoint(Protocol):
-    """A place of the host's for one piece of text."""
-
-    def load(self) -> str | None:
-        """What was last saved. None before the first start."""
-
-    def save(self, position: str, /) -> None:
-        """Store it durably."""
 
 
 def position_text(source: str, position: Position) -> str:
@@ -43,10 +33,7 @@ class HostStore:
             check_version(fields["version"], _VERSION, "The stored position is")
             return State(fields["source"], _POSITION.validate_python(fields["position"]))
         except (ValueError, KeyError, TypeError):
-            raise OniError(
-                "The checkpoint's load() gave something that is not a position of oni. Return "
-                "the whole text that was saved, or None before the first start."
-            ) from None
+            raise foreign_position() from None
 
     def write(self, state: State) -> None:
         self._checkpoint.save(position_text(state.source, state.position))

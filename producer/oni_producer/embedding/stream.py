@@ -1,68 +1,31 @@
 """Delivers a source's transactions to the host, and stores the position after each."""
 
 import logging
-import os
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import chain
-from pathlib import Path
 from threading import Event
-from typing import Any, Self
+from typing import Self
 
-from pydantic import ValidationError
-
-from oni_producer.embedding.checkpoints import Checkpoint, FileStore, HostStore, position_text
-from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.embedding.checkpoints import FileStore, HostStore, position_text
+from oni_producer.model.events import Progress, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.archives.state import State
 from oni_producer.pipeline import open_source
-from oni_shared.config import Config, load_config
-from oni_shared.core.image import as_row
-from oni_shared.errors import ConfigError, OniError
+from oni_shared.config.loader import Settings, read_settings
+from oni_shared.errors import OniError
+from oni_shared.hosting import Checkpoint, CommittedTransaction
 from oni_shared.informix.errors import TransientError
 from oni_shared.schema import Table
 
 log = logging.getLogger(__name__)
 
-Settings = str | os.PathLike[str] | Config | Mapping[str, Any]
 
 _RETRY_SECONDS = 1.0
 _IDLE_SAVE_SECONDS = 5.0
-
-
-class CommittedTransaction:
-    """Iterate over it for its changes."""
-
-    def __init__(self, transaction: Transaction, source: str) -> None:
-        self.txid = transaction.txid
-        self.uid = transaction.uid
-        self.started = transaction.started
-        """Unix seconds, as is `committed`."""
-        self.committed = transaction.committed
-        self.begin_lsn = transaction.begin_lsn
-        self.commit_lsn = transaction.commit_lsn
-        self._transaction = transaction
-        self._source = source
-        self._failure: Exception | None = None
-
-    @property
-    def position(self) -> str:
-        """A checkpoint that holds this resumes after this transaction."""
-        return position_text(self._source, self._transaction.after)
-
-    def __len__(self) -> int:
-        return len(self._transaction.changes)
-
-    def __iter__(self) -> Iterator[Change]:
-        try:
-            for change in self._transaction.changes:
-                before, after = (None if r is None else as_row(r) for r in change[3:5])
-                yield change._replace(before=before, after=after)
-        except Exception as error:
-            self._failure = error
-            raise
 
 
 class Stream:
@@ -70,7 +33,7 @@ class Stream:
 
     def __init__(self, config: Settings, checkpoint: Checkpoint | None = None) -> None:
         """Connects to the source. With no `checkpoint`, the position is in logging.state_file."""
-        config = _read_config(config)
+        config = read_settings(config, unused=(("target",),))
         self._start_lsn = config.source.start_lsn
         self._stop = Event()
         self._delivery: Generator[CommittedTransaction, None, None] | None = None
@@ -157,21 +120,13 @@ class Stream:
             self._save(position)
 
     def _hand_over(self, event: Transaction) -> Iterator[CommittedTransaction]:
-        transaction = CommittedTransaction(event, self._source.identity)
-        yield transaction
-        # The host has not seen every change, even if it caught the error.
-        if transaction._failure is not None:
-            raise transaction._failure
+        position = partial(position_text, self._source.identity, event.after)
+        times, lsns = (event.started, event.committed), (event.begin_lsn, event.commit_lsn)
+        facts, overlap = (event.txid, event.uid, *times, *lsns), event.load is not None
+        yield (
+            transaction := CommittedTransaction(event.changes, position, *facts, overlap=overlap)
+        )
+        transaction.raise_if_unread()
 
     def _save(self, position: Position) -> None:
         self._store.write(State(self._source.identity, position))
-
-
-def _read_config(config: Settings) -> Config:
-    if isinstance(config, str | os.PathLike):
-        return load_config(Path(config), unused=(("target",),))
-    try:
-        return Config.model_validate(config)
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors())
-        raise ConfigError("\n".join(problems)) from None

@@ -9,8 +9,9 @@ from dataclasses import replace
 from more_itertools import constrained_batches
 
 from oni_producer.load.rows import CHUNK_BYTES, NotNowError, Rows
-from oni_producer.model.events import Change, Transaction
+from oni_producer.model.events import Transaction
 from oni_producer.model.position import Load, Position
+from oni_shared.changes import Change
 from oni_shared.core.image import Image
 from oni_shared.record import Op, json_text
 from oni_shared.schema import Table

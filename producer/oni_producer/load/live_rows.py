@@ -14,16 +14,16 @@ from oni_producer.informix.probe import Probe, Start
 from oni_producer.informix.query_text import table_name
 from oni_producer.load.rows import BusyError, NotNowError
 from oni_producer.load.table_reader import TableReader
-from oni_producer.model.events import Change, Changes
 from oni_producer.model.gathering import gathered
 from oni_producer.model.position import Position
-from oni_producer.model.spill import Spill
+from oni_shared.changes import Change, Changes
 from oni_shared.core.image import Image, image_of
 from oni_shared.errors import TableError
 from oni_shared.informix.connection import Connection
 from oni_shared.informix.errors import InformixError, LockedError
 from oni_shared.record import Op
 from oni_shared.schema import Table
+from oni_shared.spill import Spill
 
 log = logging.getLogger(__name__)
 

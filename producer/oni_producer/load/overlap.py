@@ -1,7 +1,8 @@
 """The stage that flags the changes which a load's rows hold, where a sink cannot converge."""
 
-from oni_producer.model.events import Batch, Change, Transaction
+from oni_producer.model.events import Batch, Transaction
 from oni_producer.model.roles import Step
+from oni_shared.changes import Change
 from oni_shared.record import IN_LOAD
 
 

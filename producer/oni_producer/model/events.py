@@ -2,34 +2,13 @@
 
 import pwd
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Self
 
 from oni_producer.model.position import Position
-from oni_shared.core.image import AnyRow
-from oni_shared.record import Op
-from oni_shared.schema import Table
-
-
-class Change(NamedTuple):
-    op: Op
-    table: Table
-    lsn: int
-    """0 for a change that is not in the log."""
-    before: AnyRow | None
-    after: AnyRow | None
-    detail: dict[str, Any] | None = None
-
-
-class Changes(Protocol):
-    """A list, or its like on disk."""
-
-    def __iter__(self) -> Iterator[Change]: ...
-
-    def __len__(self) -> int: ...
+from oni_shared.changes import Changes
 
 
 class Completeness(StrEnum):

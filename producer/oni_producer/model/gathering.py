@@ -1,13 +1,12 @@
 """Gathers changes into transactions, and those into batches, in bounded memory."""
 
-import marshal
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from oni_producer.model.events import Batch, Change, Changes, Event, Transaction
-from oni_producer.model.spill import Block, Spill
+from oni_producer.model.events import Batch, Event, Transaction
+from oni_shared.changes import Change, Changes, Spool
 from oni_shared.core import image
-from oni_shared.core.image import AnyRow, Image
+from oni_shared.core.image import AnyRow
+from oni_shared.spill import Spill
 
 _MOST_BYTES = 2**20
 # What Python spends on a change beside its text.
@@ -26,7 +25,7 @@ def gathered(changes: Iterable[Change], spill: Spill) -> Changes:
         held.append(change)
         size += _CHANGE_OVERHEAD + _size(change.before) + _size(change.after)
         if size >= _MOST_BYTES:
-            spool = spool or _Spool(spill)
+            spool = spool or Spool(spill)
             spool.extend(held)
             held, size = [], 0
     if spool is None:
@@ -59,44 +58,3 @@ def batched(events: Iterable[Event]) -> Iterator[Batch]:
 
 def _size(row: AnyRow | None) -> int:
     return 0 if row is None else len(image.image_of(row).text)
-
-
-class _Spool:
-    def __init__(self, spill: Spill) -> None:
-        self._spill = spill
-        self._blocks: list[Block] = []
-        self._count = 0
-        self._shared: list[Any] = []
-        """The ops, tables and shapes. On disk each is its place here."""
-        self._places: dict[int, int] = {}
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __iter__(self) -> Iterator[Change]:
-        shared = self._shared
-        for block in self._blocks:
-            for op, table, lsn, old, new, detail in marshal.loads(block.read()):
-                before = old and Image(old[0], shared[old[1]])
-                after = new and Image(new[0], shared[new[1]])
-                yield tuple.__new__(Change, (shared[op], shared[table], lsn, before, after, detail))
-
-    def extend(self, changes: list[Change]) -> None:
-        stored = [
-            (self._place(op), self._place(table), lsn, self._row(old), self._row(new), detail)
-            for op, table, lsn, old, new, detail in changes
-        ]
-        self._blocks.append(self._spill.put(marshal.dumps(stored, 2)))
-        self._count += len(changes)
-
-    def _row(self, row: AnyRow | None) -> tuple[bytes, int] | None:
-        if row is None:
-            return None
-        whole = image.image_of(row)
-        return whole.text, self._place(whole.shape)
-
-    def _place(self, value: object) -> int:
-        place = self._places.setdefault(id(value), len(self._shared))
-        if place == len(self._shared):
-            self._shared.append(value)
-        return place

@@ -4,9 +4,10 @@ from collections.abc import Callable, Generator, Sequence
 from enum import Enum, auto
 from typing import Protocol
 
-from oni_producer.model.events import Batch, Change, Transaction
+from oni_producer.model.events import Batch, Transaction
 from oni_producer.model.position import Position
-from oni_shared.errors import TableError
+from oni_shared.changes import Change
+from oni_shared.errors import OniError, TableError
 from oni_shared.schema import Table
 
 Step = Callable[[Transaction, Change], Change]
@@ -24,6 +25,10 @@ class Salvage(Enum):
     AND_STOP = auto()
     AND_GO_ON = auto()
     """No database may be fed from there."""
+
+
+class TakenOverError(OniError):
+    """Another producer now publishes to the topic."""
 
 
 class OutputInterruptedError(Exception):

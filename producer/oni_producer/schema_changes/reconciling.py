@@ -12,12 +12,13 @@ from oni_producer.informix.api import CdcApi
 from oni_producer.informix.database import SourceDatabase, log_full_rows
 from oni_producer.informix.watch import lacking_new_fragments, survey, updates
 from oni_producer.model.catalog import CatalogTable
-from oni_producer.model.events import Batch, Change, Flush, Progress, Transaction
+from oni_producer.model.events import Batch, Flush, Progress, Transaction
 from oni_producer.model.position import Absence, CatalogNotes, Position
 from oni_producer.model.selection import is_selected
 from oni_producer.model.shapes import differs, noted_table, read_shape, shape_text
 from oni_producer.schema_changes.suspensions import Suspensions
 from oni_producer.schema_changes.taking import Taker
+from oni_shared.changes import Change
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.informix.connection import Connection

@@ -16,9 +16,10 @@ from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.query_text import comparison, table_name
 from oni_producer.model.catalog import CatalogTable
-from oni_producer.model.events import Batch, Change, Transaction
+from oni_producer.model.events import Batch, Transaction
 from oni_producer.model.roles import OutputInterruptedError, Step
 from oni_producer.stages.transforms import Transforms
+from oni_shared.changes import Change
 from oni_shared.core.image import AnyRow, Row, as_row, image_of
 from oni_shared.core.sqltext import identifier
 from oni_shared.errors import TableError

@@ -1,7 +1,8 @@
 """The debug channels, and what they print."""
 
-from oni_producer.model.events import Batch, Change, Transaction
+from oni_producer.model.events import Batch, Transaction
 from oni_producer.model.roles import Step
+from oni_shared.changes import Change
 from oni_shared.core import framing
 from oni_shared.core.sqltext import StatementWriter
 from oni_shared.log import Channel

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from oni_producer.model.control import Commands
+from oni_producer.model.roles import TakenOverError
 from oni_producer.watching.stats import BufferState, BufferStatus, Stats
 from oni_shared.config.model import ThreadingConfig
 from oni_shared.control_notes import Stop
@@ -22,6 +23,7 @@ class Supervisor:
     """Set it, and a live source opens a new session if that would read differently."""
     buffer_status: Callable[[], BufferStatus] = lambda: BufferStatus(BufferState.ONLINE, 0, 0)
     """The buffer hides an outage of Kafka from `stats`."""
+    is_standing_by: bool = False
     commands: Commands | None = None
     sink_stops: Callable[[], dict[str, Stop]] = dict
     """By group. A sink that has stopped serves no metrics of its own."""
@@ -31,6 +33,8 @@ class Supervisor:
         self.stats.update(running=True)
         try:
             yield
+        except TakenOverError:
+            raise
         except Exception:
             self.stats.failed("capture", will_retry=False)
             raise

@@ -14,6 +14,7 @@ from pydantic import (
 from oni_shared.config.fields import NO_SECRET, AnyCase, Names, Secret, Section
 from oni_shared.log import hide
 
+MSK_IAM = "AWS_MSK_IAM"
 _JoinedList = BeforeValidator(lambda v: ",".join(map(str, v)) if isinstance(v, list) else v)
 _SECRET_PROPERTIES = ("password", "secret", "key.pem", "passphrase", "bearer.config", "jaas.config")
 _EXACTLY_ONCE = (
@@ -71,6 +72,7 @@ class KafkaConfig(Section):
     sasl_mechanism: Annotated[str, AfterValidator(str.upper)] = ""
     sasl_username: str = ""
     sasl_password: Secret = NO_SECRET
+    aws_region: str = ""
     properties: Annotated[dict[str, str], Field(repr=False, default_factory=dict)]
 
     @property
@@ -80,6 +82,10 @@ class KafkaConfig(Section):
     @property
     def control_topic(self) -> str:
         return f"{self.topic}.control"
+
+    @property
+    def retention_ms(self) -> int:
+        return max(-1, self.retention_hours * 3_600_000)
 
     @property
     def protocol(self) -> str:
@@ -104,4 +110,6 @@ class KafkaConfig(Section):
     def _check_security(self) -> Self:
         if self.security_protocol.startswith("sasl") and not self.sasl_mechanism:
             raise ValueError("SASL needs sasl_mechanism: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+        if (self.sasl_mechanism == MSK_IAM) != bool(self.aws_region):
+            raise ValueError(f"sasl_mechanism: {MSK_IAM} and aws_region go together")
         return self

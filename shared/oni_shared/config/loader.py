@@ -1,7 +1,10 @@
 """Turns the file into a checked `Config`, reporting every problem at once."""
 
 import logging
+import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -11,9 +14,12 @@ from oni_shared.config.fields import Place
 from oni_shared.config.model import Config
 from oni_shared.config.unused_keys import nearest, unused_keys
 from oni_shared.errors import ConfigError
+from oni_shared.log import FORMATTER
 from oni_shared.targets import TARGET_NAMES
 
 log = logging.getLogger(__name__)
+
+Settings = str | os.PathLike[str] | Config | Mapping[str, Any]
 
 
 def load_config(path: Path, unused: tuple[Place, ...] = ()) -> Config:
@@ -33,10 +39,22 @@ def load_config(path: Path, unused: tuple[Place, ...] = ()) -> Config:
     if problems:
         places = sorted(problems, key=document.line)
         raise ConfigError("\n".join(document.describe(p, problems[p]) for p in places))
+    FORMATTER.is_json = config.logging.format == "json"
     _refuse_tls_for_nobody(config, document)
     for place, warning, _ in unused_keys(config):
         log.warning("%s", document.describe(place, warning))
     return config
+
+
+def read_settings(config: Settings, unused: tuple[Place, ...]) -> Config:
+    """As a Python program gives them."""
+    if isinstance(config, str | os.PathLike):
+        return load_config(Path(config), unused)
+    try:
+        return Config.model_validate(config)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors())
+        raise ConfigError("\n".join(problems)) from None
 
 
 def _explain(details: ErrorDetails) -> str:

@@ -1,6 +1,6 @@
 """The whole file, and its smaller sections."""
 
-from ipaddress import IPv4Address
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -20,12 +20,12 @@ from oni_shared.config.source import SourceConfig
 from oni_shared.config.target import TargetConfig
 from oni_shared.config.unused_keys import unused_keys
 from oni_shared.errors import ConfigError
-from oni_shared.targets import TARGET_NAMES
+from oni_shared.targets import SINK_NAMES
 
 
 def _target_name(name: str) -> str:
-    if name.lower() not in TARGET_NAMES:
-        raise ValueError(f"is not a target. Choose from {', '.join(TARGET_NAMES)}")
+    if name.lower() not in SINK_NAMES:
+        raise ValueError(f"is not a target. Choose from {', '.join(SINK_NAMES)}")
     return name.lower()
 
 
@@ -91,6 +91,7 @@ class ThreadingConfig(Section):
 
 
 class LoggingConfig(Section):
+    format: Annotated[Literal["text", "json"], AnyCase] = "text"
     verbose: bool = False
     debug_trace: bool = False
     debug_sql: bool = False
@@ -122,9 +123,9 @@ class BufferingConfig(Section):
 
 def _address(text: str) -> str:
     try:
-        return str(IPv4Address(text))
+        return str(ip_address(text.strip("[]")))
     except ValueError:
-        raise ValueError("should be an IPv4 address, such as 127.0.0.1 or 0.0.0.0") from None
+        raise ValueError("should be an IP address, such as 127.0.0.1, 0.0.0.0 or '::'") from None
 
 
 _PortOrOff = Annotated[int, Field(ge=0, le=65535)]

@@ -1,10 +1,11 @@
 """The `target` section: the producer's outputs and the sinks' databases."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
+from oni_shared.config.debezium import DebeziumConfig
 from oni_shared.config.fields import (
     AnyCase,
     LoginConfig,
@@ -15,9 +16,12 @@ from oni_shared.config.fields import (
     UserPath,
 )
 from oni_shared.config.kafka import KafkaConfig
-from oni_shared.targets import ArchiveMode, DialectName, TargetName
+from oni_shared.targets import ADDED_TARGETS, ARCHIVE_MODES, SINK_NAMES, DialectName
 
-Mode = Literal["kafka", ArchiveMode, TargetName]
+if TYPE_CHECKING:
+    Mode = str
+else:
+    Mode = Literal["kafka", *ARCHIVE_MODES, *SINK_NAMES]
 
 
 class ArchiveConfig(Section):
@@ -66,8 +70,14 @@ class TargetConfig(Section):
     informix: InformixConfig | None = None
     odbc: OdbcConfig | None = None
     sqlite: SqliteConfig | None = None
+    debezium: DebeziumConfig | None = None
 
     def tls_of(self, name: str) -> TlsConfig:
         """A target's own section, else the one that all share."""
         own: TlsConfig = getattr(self, name).tls
         return own if own.model_fields_set else self.tls
+
+
+if ADDED_TARGETS:
+    _added: Any = dict.fromkeys(ADDED_TARGETS, (ServerConfig | None, None))
+    TargetConfig = create_model("TargetConfig", __base__=TargetConfig, **_added)  # type: ignore

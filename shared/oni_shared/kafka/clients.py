@@ -8,8 +8,9 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from oni_shared.config.kafka import KafkaConfig
+from oni_shared.config.kafka import MSK_IAM, KafkaConfig
 from oni_shared.errors import ConfigError, OniError
+from oni_shared.kafka.msk import msk_settings
 
 REQUEST_SECONDS = 10.0
 
@@ -57,6 +58,7 @@ def client_settings(kafka: KafkaConfig) -> dict[str, Any]:
         "allow.auto.create.topics": False,
         "logger": _ClientLog(logging.getLogger("librdkafka")),
         **{name: value for name, value in security.items() if value},
+        **(msk_settings(kafka.aws_region) if kafka.sasl_mechanism == MSK_IAM else {}),
         **kafka.properties,
     }
 

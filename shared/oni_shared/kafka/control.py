@@ -38,6 +38,7 @@ class ControlTopic:
         self._kafka = kafka
         self._notes: dict[str, dict[str, Any]] = {}
         self._unsent: dict[str, bytes | None] = {}
+        self._is_sending = False
         self._lock, self._closed = Lock(), Event()
         self._producer: Producer | None = None
         self._thread = Thread(target=self._run, name="control", daemon=True)
@@ -78,6 +79,12 @@ class ControlTopic:
         value = None if note is None else orjson.dumps({"version": VERSION, **vars(note)})
         with self._lock:
             self._unsent[key] = value
+
+    def is_unsent(self) -> bool:
+        with self._lock:
+            return bool(
+                self._unsent or self._is_sending or len(self._producer or ()) or self.problem
+            )
 
     def _run(self) -> None:
         settings = {"fetch.wait.max.ms": 200}
@@ -125,6 +132,7 @@ class ControlTopic:
     def _send(self) -> None:
         with self._lock:
             unsent, self._unsent = self._unsent, {}
+            self._is_sending = bool(unsent)
         if unsent and self._producer is None:
             own = {"acks": "all", "max.in.flight": 1, "linger.ms": 0, "compression.type": "zstd"}
             # The client would refuse a report on thousands of tables by its size uncompressed.
@@ -134,6 +142,7 @@ class ControlTopic:
             for key, value in unsent.items():
                 self._producer.produce(self._kafka.control_topic, value, key, 0, self._delivered)
             self._producer.poll(0)
+        self._is_sending = False
 
     def _delivered(self, error: KafkaError | None, _message: Message) -> None:
         if error is not None:

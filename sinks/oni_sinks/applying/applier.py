@@ -22,17 +22,18 @@ from oni_sinks.applying.oversight import Oversight
 from oni_sinks.applying.resuming import catch_up_start
 from oni_sinks.applying.session import Session
 from oni_sinks.applying.sharing import PartedTablesError, parted_tables
-from oni_sinks.applying.start import Start, find_start, move_to, readable
+from oni_sinks.applying.start import move_to
 from oni_sinks.applying.suspending import suspend
-from oni_sinks.checks import connection_problem, stopping_error, topic_problem
+from oni_sinks.checks import connection_problem, stopping_error
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.health import Health
 from oni_sinks.intake.tables import Tables
 from oni_sinks.meter import Meter
 from oni_sinks.reading.batches import Assignment, Batch, Event, ReadRequest
+from oni_sinks.reading.member import Member
 from oni_sinks.reading.merge import Entry
-from oni_sinks.reading.probe import Probe
-from oni_sinks.reading.reader import Reader
+from oni_sinks.reading.probe import Probe, topic_problem
+from oni_sinks.reading.start import Start, find_start, readable
 from oni_sinks.state.checkpoint import Checkpoint, FencedError
 from oni_sinks.state.table_states import TableStates
 from oni_sinks.writing.refusals import Condemned, EntryError
@@ -48,7 +49,7 @@ _REVIEW_SECONDS = 60
 class Applier:
     _target: Target
     _group: str
-    _reader: Reader
+    _member: Member
     _health: Health
     _stopping: Flag
     _until_caught_up: bool
@@ -97,7 +98,7 @@ class Applier:
             self._note_setback(error)
             self._resume()
         finally:
-            self._reader.batch_done(event)
+            self._member.batch_done(event)
 
     def close(self) -> int:
         """Rolls back what is open. Returns the number of changes applied in all."""
@@ -213,7 +214,7 @@ class Applier:
     def _rejoin(self) -> None:
         self._claim = self._work = None
         self._target.close()
-        self._reader.rejoin(self._assignment)
+        self._member.rejoin(self._assignment)
         self._assignment = Assignment((), is_revoked=True)
 
     def _share(self, partitions: int) -> Sequence[int]:
@@ -274,7 +275,7 @@ class Applier:
             tables.states.save()
             ends = checkpoint.marks if earlier else None
             session = Session(
-                target, checkpoint, tables, self._reader, self._condemned, self._liaison, ends
+                target, checkpoint, tables, self._member, self._condemned, self._liaison, ends
             )
         if self._claim is None:
             failpoint("sink.claimed")
@@ -287,7 +288,7 @@ class Applier:
             assignment, earlier or places, partitions, start.places if start.is_reset else {}
         )
         self._work = reading, session
-        self._reader.read(reading)
+        self._member.read(reading)
 
     def _recover(self, error: TargetError | FencedError | KafkaException) -> None:
         self._work = None

@@ -13,7 +13,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
 from oni_shared.record import Op
 from oni_sinks.applying.liaison import Liaison
@@ -22,8 +21,9 @@ from oni_sinks.dead_letters.letters import DeadLetters
 from oni_sinks.drivers.base import Target
 from oni_sinks.intake.intake import Intake
 from oni_sinks.intake.tables import Tables
+from oni_sinks.reading.member import Member
 from oni_sinks.reading.merge import Entry, ResumePoint, Segment
-from oni_sinks.reading.reader import Reader
+from oni_sinks.reading.start import GapError
 from oni_sinks.state.checkpoint import Checkpoint
 from oni_sinks.state.table_states import Phase
 from oni_sinks.writing.refusals import Condemned
@@ -36,17 +36,13 @@ _MOST_LOCKS = 2500
 _LOCKS = dict.fromkeys((Op.TRUNCATE.value, Op.LOAD_BEGIN.value), 5)
 
 
-class GapError(OniError):
-    pass
-
-
 class Session:
     def __init__(
         self,
         target: Target,
         checkpoint: Checkpoint,
         tables: Tables,
-        reader: Reader,
+        member: Member,
         condemned: Condemned,
         liaison: Liaison,
         catching_up_to: Mapping[int, int] | None = None,
@@ -63,7 +59,7 @@ class Session:
         self.letters = DeadLetters(target, tables.group)
         self._target = target
         self._checkpoint = checkpoint
-        self._reader = reader
+        self._member = member
         self._transaction = TargetTransaction(
             target,
             checkpoint.check,
@@ -203,7 +199,7 @@ class Session:
         self.has_advanced = True
         self._intake.report()
         if not self.is_catching_up:
-            self._reader.commit(places, has_changes=count > 0)
+            self._member.commit(places, has_changes=count > 0)
 
     def _advance_resuming(self, mark: int) -> None:
         states = self.tables.states

@@ -68,8 +68,7 @@ class PostgresTarget(Target):
         confirm_encryption(self.tls, connection.pgconn.ssl_in_use, row[0] if row else None)
 
     def _address(self) -> str:
-        server = self.config.target.postgres
-        assert server is not None
+        server = getattr(self.config.target, self.name)
         tls = self.tls
         given = {
             "host": server.host,

@@ -8,7 +8,7 @@ from confluent_kafka import KafkaException, Message, TopicPartition
 
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.core.envelope import Decoder
-from oni_shared.kafka.clients import REQUEST_SECONDS
+from oni_shared.kafka.clients import REQUEST_SECONDS, out_of_reach
 from oni_shared.kafka.reader import TopicReader
 from oni_shared.record import Header, Mark
 from oni_sinks.reading.merge import ResumePoint, mark_of, read_record
@@ -33,8 +33,14 @@ class FoundCommit(NamedTuple):
     lsn: int
 
 
-def marked_offsets(topic: str, places: Mapping[int, ResumePoint]) -> list[TopicPartition]:
-    return [TopicPartition(topic, p, place.offset, MARKER) for p, place in places.items()]
+def marked_offsets(
+    topic: str, places: Mapping[int, ResumePoint], note: str = ""
+) -> list[TopicPartition]:
+    """With a note, for a group that keeps its position nowhere else, each also has its mark."""
+    return [
+        TopicPartition(topic, p, offset, f"{MARKER} {mark} {note}" if note else MARKER)
+        for p, (offset, mark, _) in places.items()
+    ]
 
 
 class Probe(TopicReader):
@@ -44,11 +50,14 @@ class Probe(TopicReader):
         self._decoder = Decoder()
 
     def group_offsets(self, partitions: int) -> dict[int, int]:
-        return {found.partition: found.offset for found in self._committed(partitions)}
+        return {found.partition: found.offset for found in self.committed(partitions)}
 
     def reset_offsets(self, partitions: int) -> dict[int, int]:
         """The group's offsets that an operator has set."""
-        return {c.partition: c.offset for c in self._committed(partitions) if c.metadata != MARKER}
+        unmarked = (
+            c for c in self.committed(partitions) if not (c.metadata or "").startswith(MARKER)
+        )
+        return {found.partition: found.offset for found in unmarked}
 
     def set_offsets(self, places: Mapping[int, ResumePoint]) -> None:
         """As an operator does: without the marker. Kafka refuses while the group has members."""
@@ -100,7 +109,7 @@ class Probe(TopicReader):
                 early, low = found, found.offset + 1
         return early, late
 
-    def _committed(self, partitions: int) -> list[TopicPartition]:
+    def committed(self, partitions: int) -> list[TopicPartition]:
         wanted = [TopicPartition(self.topic, partition) for partition in range(partitions)]
         committed = self.consumer.committed(wanted, REQUEST_SECONDS) if wanted else []
         _raise_any(committed)
@@ -112,6 +121,15 @@ class Probe(TopicReader):
             yield self.starting({partition: offset}).read_to({partition: 0})
         finally:
             self.consumer.unassign()
+
+
+def topic_problem(probe: Probe, may_be_missing: bool = False) -> str | None:
+    try:
+        if probe.partition_count() or may_be_missing:
+            return None
+    except KafkaException as exception:
+        return out_of_reach(probe.brokers, exception)
+    return f"Kafka has no topic {probe.topic}. Start oni-producer, or check target.kafka.topic."
 
 
 def _raise_any(results: list[TopicPartition]) -> None:

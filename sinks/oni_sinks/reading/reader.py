@@ -1,211 +1,137 @@
-"""The group member: polls Kafka, and hands the applier batches in the source's order.
+"""Gives a Python program the topic's transactions. docs/reading.md is the manual."""
 
-The reader and the applier run in a thread each. The reader announces an assignment and fetches
-nothing until the applier answers with a `ReadRequest`, which says where to start. To redo work the
-applier sends a new one; whatever is still on its way for an older one is dropped.
-"""
-
-import logging
-from collections import deque
-from collections.abc import Callable, Mapping
-from functools import partial
-from queue import SimpleQueue
-from threading import Semaphore
-from time import monotonic
-
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, suppress
+from queue import Empty, SimpleQueue
+from threading import Event as Flag
+from threading import Thread
+from typing import Self
 
 from oni_shared.config import Config
-from oni_shared.errors import OniError
-from oni_shared.failpoints import failpoint
-from oni_shared.kafka.clients import raise_if_hopeless, reason_of
-from oni_shared.kafka.reader import TopicReader
-from oni_shared.log import Throttle
-from oni_sinks.reading.batches import Assignment, Batch, Batcher, Event, ReadRequest
-from oni_sinks.reading.merge import RESET_ADVICE, Entry, Merger, ResumePoint
-from oni_sinks.reading.probe import marked_offsets
+from oni_shared.config.loader import Settings, read_settings
+from oni_shared.errors import ConfigError, OniError
+from oni_shared.hosting import Checkpoint, CommittedTransaction
+from oni_shared.kafka.clients import check_login
+from oni_shared.kafka.control import ControlTopic
+from oni_shared.targets import target_sections
+from oni_sinks.reading.batches import Event
+from oni_sinks.reading.follower import Follower
+from oni_sinks.reading.member import Member
+from oni_sinks.reading.notes import GroupNotes
+from oni_sinks.reading.positions import GroupOffsets, HostOffsets
+from oni_sinks.reading.probe import Probe, topic_problem
 
-log = logging.getLogger(__name__)
+_POLL_SECONDS = 0.1
 
-_BATCHES_IN_FLIGHT = 2
-_POLL_SECONDS = 0.05
-_QUIET_SECONDS = 1.0
-# Compiled code keeps the interpreter's lock, and the target idles while the applier waits for it.
-_SLICE = 50
+
+def reader_settings(config: Settings, group: str) -> Config:
+    if not group:
+        raise ConfigError("A reader needs a consumer group of its own. Name one.")
+    return read_settings(config, unused=(("source",), *target_sections()))
+
+
+def check_topic(config: Config, group: str) -> None:
+    check_login(config.kafka, group)
+    with closing(Probe(config.kafka, group)) as probe:
+        if problem := topic_problem(probe):
+            raise OniError(problem)
+
+
+def host_follower(
+    config: Config, group: str, member: Member, control: ControlTopic, checkpoint: Checkpoint | None
+) -> Follower:
+    offsets = GroupOffsets(member) if checkpoint is None else HostOffsets(member, checkpoint)
+    return Follower(config, group, member, offsets, GroupNotes(control, group))
+
+
+def hosted(follower: Follower, event: Event) -> Generator[CommittedTransaction, None, None]:
+    with closing(follower.take(event)) as wholes:
+        for whole in wholes:
+            yield (transaction := whole.for_host())
+            transaction.raise_if_unread()
 
 
 class Reader:
-    def __init__(self, config: Config, group: str) -> None:
-        self._config = config
-        self._topic = config.kafka.topic
-        session_ms = config.sink.session_timeout_ms
-        timing = {
-            "session.timeout.ms": session_ms,
-            "heartbeat.interval.ms": min(1000, session_ms // 4),
-            "topic.metadata.refresh.interval.ms": 3000,
-        }
-        settings = {
-            **{name: ms for name, ms in timing.items() if name not in config.kafka.properties},
-            # Eager rebalancing: a process merges its whole assignment or none of it.
-            "group.protocol": "classic",
-            "partition.assignment.strategy": "roundrobin",
-            "error_cb": self._on_client_error,
-        }
-        self._fetcher = TopicReader(config.kafka, group, settings=settings)
-        self._consumer = self._fetcher.consumer
-        self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._room = Semaphore(_BATCHES_IN_FLIGHT)
-        self._events: list[Event] = []
-        self._spent: deque[list[Entry]] = deque()
-        """Applied entries. Freeing them takes time, so it is done while the target works."""
-        self._assignment = Assignment((), is_revoked=True)
-        self._batcher: Batcher | None = None
-        self._last_handed, self._warning = 0.0, Throttle()
-        self._subscribe()
+    """Use it from one thread. Only `stop` may be called from another."""
 
-    # The applier's thread calls these four.
+    def __init__(
+        self,
+        config: Settings,
+        group: str,
+        *,
+        checkpoint: Checkpoint | None = None,
+        until_caught_up: bool = False,
+    ) -> None:
+        """Joins the group. With no `checkpoint`, the position is the group's offsets."""
+        config = reader_settings(config, group)
+        check_topic(config, group)
+        self._until_caught_up = until_caught_up
+        self._stopped, self._closed = Flag(), Flag()
+        self._events: SimpleQueue[Event | Exception] = SimpleQueue()
+        self._delivery: Generator[CommittedTransaction, None, None] | None = None
+        self._held = ExitStack()
+        control = self._held.enter_context(closing(ControlTopic(config.kafka).start()))
+        member = Member(config, group)
+        self._follower = host_follower(config, group, member, control, checkpoint)
+        self._held.callback(self._follower.close)
+        # On a thread, so that it stays in the group however long the host takes.
+        polling = Thread(target=self._poll, args=[member], name="reader", daemon=True)
+        polling.start()
+        self._held.callback(polling.join)
+        self._held.callback(self._closed.set)
 
-    def read(self, reading: ReadRequest) -> None:
-        self._requests.put(partial(self._start, reading))
+    def __iter__(self) -> Iterator[CommittedTransaction]:
+        """Asking for a transaction confirms the one before it."""
+        if self._delivery is not None:
+            self._delivery.close()
+            self._follower.commit()
+            self._follower.restart()
+        self._delivery = self._deliver()
+        return self._delivery
 
-    def commit(self, places: Mapping[int, ResumePoint], has_changes: bool) -> None:
-        self._requests.put(partial(self._commit_applied, places, has_changes))
+    def run(self, handle: Callable[[CommittedTransaction], object]) -> None:
+        """Call `handle` with each transaction. Its return confirms that one."""
+        for transaction in self:
+            handle(transaction)
 
-    def rejoin(self, assignment: Assignment) -> None:
-        self._requests.put(partial(self._rejoin, assignment))
-
-    def batch_done(self, batch: Batch) -> None:
-        self._spent.extend(segment.entries for segment in batch.segments)
-        self._room.release()
-
-    # The reader's thread calls the rest.
-
-    def step(self) -> list[Event]:
-        """Polls once. Returns soon, however stalled the target is."""
-        self._serve_requests()
-        if self._batcher is None:
-            self._poll(_POLL_SECONDS)
-        elif self._room.acquire(timeout=_POLL_SECONDS):
-            self._hand_over()
-        elif monotonic() - self._last_handed > _QUIET_SECONDS:
-            # Stay in the group. The byte cap pauses each partition in turn.
-            self._poll(0)
-        events, self._events = self._events, []
-        return events
+    def stop(self) -> None:
+        """End the loop, once the transaction in hand is confirmed."""
+        self._stopped.set()
 
     def close(self) -> None:
-        self._batcher = None
-        self._serve_requests()
-        self._consumer.close()
-
-    def _serve_requests(self) -> None:
-        while not self._requests.empty():
-            self._requests.get()()
-
-    def _hand_over(self) -> None:
-        sink = self._config.sink
-        assert self._batcher is not None
-        batcher = self._batcher
-        while self._spent:
-            entries = self._spent.popleft()
-            while entries:
-                del entries[-_SLICE:]
-        seconds, most = _POLL_SECONDS, sink.batch_records
-        # Under a backlog this goes on until the batch is full.
-        while batcher is self._batcher and not batcher.gather(most) and self._poll(seconds):
-            seconds = 0
-        batch = batcher.take() if batcher is self._batcher else None
-        is_quiet = monotonic() - self._last_handed > _QUIET_SECONDS
-        if batch is None or not (batch.segments or batch.failure or batch.is_caught_up or is_quiet):
-            self._room.release()
+        """Confirms nothing more."""
+        self.stop()
+        if self._closed.is_set():
             return
-        self._last_handed = monotonic()
-        self._events.append(batch)
-        if batch.failure is not None:
-            self._stop_fetching()
+        with self._held:
+            if self._delivery is not None:
+                self._delivery.close()
+            self._follower.commit()
 
-    def _poll(self, seconds: float) -> bool:
-        """Whether anything came."""
-        messages = self._fetcher.fetch(seconds)
-        if (batcher := self._batcher) is not None:
-            for start in range(0, len(messages), _SLICE):
-                for message in batcher.merger.add_all(messages[start : start + _SLICE]):
-                    self._on_fetch_error(batcher, message, message.error())
-            self._fetcher.pause(batcher.merger.crowded(self._fetcher.paused))
-        else:
-            # Kafka's refusal to let us join the group comes before any assignment.
-            for error in filter(None, (message.error() for message in messages)):
-                raise_if_hopeless(error)
-        return bool(messages)
+    def __enter__(self) -> Self:
+        return self
 
-    def _on_fetch_error(self, batcher: Batcher, message: Message, error: KafkaError) -> None:
-        if error.code() == KafkaError._PARTITION_EOF:
-            batcher.reach_end(message.partition() or 0)
-        elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-            batcher.failure = OniError(
-                f"Topic {self._topic}, partition {message.partition()}, no longer holds the next "
-                "record: retention deleted it unread, or the topic was re-created. " + RESET_ADVICE
-            )
-        else:
-            self._on_client_error(error)
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
-    def _on_client_error(self, error: KafkaError) -> None:
-        raise_if_hopeless(error)
-        if error.fatal():
-            raise OniError(f"The Kafka client has failed: {error.str()}. Start the sink again.")
-        if self._warning.lets_pass():
-            log.warning("Kafka: %s. Retrying.", error.str())
+    def _poll(self, member: Member) -> None:
+        with closing(member):
+            try:
+                while not self._closed.is_set():
+                    for event in member.step():
+                        self._events.put(event)
+            except Exception as error:
+                self._events.put(error)
 
-    def _subscribe(self) -> None:
-        self._consumer.subscribe(
-            [self._topic], on_assign=self._on_assign, on_revoke=self._on_revoke
-        )
-
-    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        consumer.assign([])
-        self._assignment = Assignment(tuple(sorted(found.partition for found in partitions)))
-        self._events.append(self._assignment)
-
-    def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        self._stop_fetching()
-        self._assignment.is_revoked = True
-        # Wakes the applier, so that its locks do not hold up the next owner.
-        self._events.append(self._assignment)
-
-    def _stop_fetching(self) -> None:
-        self._batcher = None
-        self._fetcher.pause(set())
-        self._consumer.unassign()
-
-    def _rejoin(self, assignment: Assignment) -> None:
-        if not assignment.is_revoked:
-            self._consumer.unsubscribe()
-            self._subscribe()
-
-    def _start(self, reading: ReadRequest) -> None:
-        if reading.assignment.is_revoked:
-            return
-        self._stop_fetching()
-        if reading.to_mark and not self._commit(reading.to_mark):
-            self._rejoin(reading.assignment)
-            return
-        sink = self._config.sink
-        ignored = frozenset(sink.ignore_messages)
-        with_sql = sink.apply == "statements"
-        merger = Merger(self._topic, reading.places, reading.topic_partitions, ignored, with_sql)
-        self._batcher = Batcher(reading, merger)
-        self._consumer.assign(marked_offsets(self._topic, reading.places))
-
-    def _commit_applied(self, places: Mapping[int, ResumePoint], has_changes: bool) -> None:
-        # The target's checkpoint decides, so a commit that fails only makes lag look greater.
-        if self._commit(places) and has_changes:
-            failpoint("sink.after_offsets")
-
-    def _commit(self, places: Mapping[int, ResumePoint]) -> bool:
-        try:
-            offsets = marked_offsets(self._topic, places)
-            results = self._consumer.commit(offsets=offsets, asynchronous=False)
-        except KafkaException as exception:
-            log.debug("Kafka did not take the offsets: %s", reason_of(exception))
-            return False
-        return all(result.error is None for result in results)
+    def _deliver(self) -> Generator[CommittedTransaction, None, None]:
+        follower = self._follower
+        while not (self._stopped.is_set() or (self._until_caught_up and follower.is_caught_up)):
+            with suppress(Empty):
+                if isinstance(event := self._events.get(timeout=_POLL_SECONDS), Exception):
+                    self._events.put(event)
+                    raise event
+                with closing(hosted(follower, event)) as transactions:
+                    for transaction in transactions:
+                        if self._stopped.is_set():
+                            return
+                        yield transaction

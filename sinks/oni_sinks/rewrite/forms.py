@@ -122,6 +122,6 @@ _FORMS = {
 
 def form(dialect: Dialect, name: str, *operands: object) -> str:
     """Raises MisfitError if the dialect has none."""
-    if (text := _FORMS[dialect.name].get(name)) is None:
+    if (text := _FORMS.get(dialect.name, _ANYWHERE).get(name)) is None:
         raise MisfitError(f"has no exact form for {name!r}")
     return text.format(*operands)

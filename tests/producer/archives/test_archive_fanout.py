@@ -5,12 +5,13 @@ from threading import Event
 
 import pytest
 
-from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.events import Progress, Transaction
 from oni_producer.model.position import CatalogNotes, Commit, Load, Position, SessionId
 from oni_producer.outputs.archives.output import ArchiveOutput
 from oni_producer.outputs.archives.state import StateFile
 from oni_producer.outputs.fanout import FanOut
 from oni_producer.pipeline import open_source, produce
+from oni_shared.changes import Change
 from oni_shared.config import Config
 from oni_shared.errors import DataError
 from oni_shared.record import Op

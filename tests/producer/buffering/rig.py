@@ -3,11 +3,12 @@
 from dataclasses import replace
 from threading import Event
 
-from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.events import Progress, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.buffer.output import BufferedOutput
 from oni_producer.outputs.kafka.checkpoint import Checkpoint
+from oni_shared.changes import Change
 from oni_shared.config import Config
 from oni_shared.record import Op
 from oni_shared.schema import Column, Table

@@ -7,12 +7,13 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from oni_producer.model.events import Change, Progress, Transaction
+from oni_producer.model.events import Progress, Transaction
 from oni_producer.model.position import CatalogNotes, Commit, Load, Position, SessionId
 from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.outputs.buffer.codec import Codec
 from oni_producer.outputs.buffer.frames import reader_of
 from oni_producer.watching.stats import BufferState, BufferStatus
+from oni_shared.changes import Change
 from oni_shared.errors import DataError, OniError
 from oni_shared.record import Op
 from tests.producer.buffering.rig import TABLE, at, logged, rows_of

@@ -6,10 +6,11 @@ from contextlib import closing
 import pytest
 
 from oni_producer.informix.database import SourceDatabase
-from oni_producer.model.events import Change, Transaction
+from oni_producer.model.events import Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.stages.large_objects import LargeObjects
+from oni_shared.changes import Change
 from oni_shared.errors import DataError
 from oni_shared.informix.errors import ConnectionLostError, LockedError
 from oni_shared.record import Op

@@ -8,11 +8,12 @@ from threading import Event
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 
-from oni_producer.model.events import Change, Flush, Progress, Transaction
+from oni_producer.model.events import Flush, Progress, Transaction
 from oni_producer.model.position import Position
 from oni_producer.model.roles import Source
 from oni_producer.outputs.kafka.output import KafkaOutput
 from oni_producer.pipeline import run
+from oni_shared.changes import Change
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.record import Op
 from oni_shared.schema import Column, Table

@@ -6,9 +6,10 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from oni_producer.model.events import Change, Completeness, Transaction
+from oni_producer.model.events import Completeness, Transaction
 from oni_producer.model.position import Position
 from oni_producer.pipeline import StagedSource
+from oni_shared.changes import Change
 from oni_shared.config import Config
 from oni_shared.record import Op
 from oni_shared.schema import Column, Table

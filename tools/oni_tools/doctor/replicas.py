@@ -13,24 +13,13 @@ from oni_sinks.dead_letters import store as letters
 from oni_sinks.dialects.base import TableName
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.drivers.base import Target
-from oni_sinks.schema_changes import history
-from oni_sinks.state import checkpoint, fillers, registry, table_states
-from oni_sinks.state.ledger import Ledger
 from oni_sinks.writing.replica import Replica
 from oni_tools.doctor.extremes import ROWS_PER_VALUE, Trial
 from oni_tools.doctor.report import Result, server_version
+from oni_tools.scratch_ledgers import ScratchLedgers
 from oni_tools.verify.reading import TargetRows
 from oni_tools.verify.values import source_speller
 
-_LEDGERS = (
-    checkpoint.TABLE,
-    registry.TABLE,
-    fillers.TABLE,
-    letters.TABLE,
-    letters.PIECES,
-    history.TABLE,
-    table_states.TABLE,
-)
 _NAMES_COLUMN = re.compile(r"\bcolumn v\b", re.IGNORECASE)
 
 Reasons = dict[int, list[str]]
@@ -56,7 +45,7 @@ class ScratchReplicas:
             target.connect()
             self.dialect = target.dialect.name
             self._schema = catalog.default_schema(target)
-            self._found_ledgers = {each.name for each in self._ledgers(target) if each.exists()}
+            self._ledgers = ScratchLedgers(target)
             self.version = server_version(target)
 
     def compare(self, phase: int) -> None:
@@ -70,18 +59,8 @@ class ScratchReplicas:
     def remove(self) -> None:
         with closing(make_target(self.name, self._config)) as target:
             target.connect()
-            for name in self._names:
-                if catalog.exists(target, scratch := self._name(target, name)):
-                    _drop(target, scratch)
-            ledgers = list(filter(Ledger.exists, self._ledgers(target)))
-            for ledger in ledgers:
-                with target.transaction():
-                    ledger.delete([{"group_id": self.group}])
-            made = [ledger.name for ledger in ledgers if ledger.name not in self._found_ledgers]
-            # A row in any of them is that of a sink that has started since, and needs them all.
-            if not any(target.query(target.dialect.any_row(table)) for table in made):
-                for table in made:
-                    _drop(target, table)
+            tables = (self._name(target, name) for name in self._names)
+            self._ledgers.remove(target, self.group, tables)
 
     def _compare(
         self, target: Target, trial: Trial, table: Table, phase: int, refusals: Reasons
@@ -124,13 +103,3 @@ class ScratchReplicas:
 
     def _name(self, target: Target, source_name: str) -> TableName:
         return TableName(self._schema, target.dialect.fold(self._names[source_name]))
-
-    def _ledgers(self, target: Target) -> list[Ledger]:
-        return [Ledger(target, table, None) for table in _LEDGERS]
-
-
-def _drop(target: Target, name: TableName) -> None:
-    target.rollback()
-    purge = " PURGE" if target.dialect.name == "oracle" else ""
-    target.execute(f"DROP TABLE {target.dialect.qualify(name)}{purge}")
-    target.commit()

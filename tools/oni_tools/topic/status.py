@@ -12,11 +12,10 @@ from oni_shared.config import Config
 from oni_shared.control_notes import Stop
 from oni_shared.errors import OniError
 from oni_shared.kafka.admin import Admin
-from oni_shared.targets import TARGET_NAMES
-from oni_sinks.checks import topic_problem
+from oni_shared.targets import SINK_NAMES
 from oni_sinks.health import Health
 from oni_sinks.reading.merge import mark_of, read_record
-from oni_sinks.reading.probe import Probe
+from oni_sinks.reading.probe import Probe, topic_problem
 from oni_sinks.reading.watch import Watch
 from oni_tools.table.states import TableStatus, control_topic, table_statuses
 
@@ -103,7 +102,7 @@ def read_status(config: Config) -> TopicStatus:
         listed: Mapping[str, object] | None = group_offsets(kafka)
     except OniError:
         listed = None
-    targets = [name for name in TARGET_NAMES if getattr(config.target, name) is not None]
+    targets = [name for name in SINK_NAMES if getattr(config.target, name) is not None]
     names = {config.sink.group_of(name) for name in targets} | set(listed or ())
     with control_topic(kafka) as control:
         stops = control.under(Stop, Stop.PREFIX)

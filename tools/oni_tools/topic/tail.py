@@ -13,10 +13,9 @@ from oni_shared.config import Config
 from oni_shared.errors import OniError
 from oni_shared.kafka.clients import error_of
 from oni_shared.schema import Table
-from oni_sinks.checks import topic_problem
 from oni_sinks.reading.align import align
 from oni_sinks.reading.merge import Entry, Merger
-from oni_sinks.reading.probe import Probe
+from oni_sinks.reading.probe import Probe, topic_problem
 from oni_sinks.reading.reset import cut_before
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,10 @@ from typing import Any
 import orjson
 from pydantic import TypeAdapter
 
-from oni_producer.model.events import Change, Completeness, Progress, Transaction
+from oni_producer.model.events import Completeness, Progress, Transaction
 from oni_producer.model.position import CatalogNotes, Position
 from oni_producer.outputs.buffer.frames import BEGIN, CHANGES, END, PROGRESS, Read, frame, frames
+from oni_shared.changes import Change
 from oni_shared.core.image import Image
 from oni_shared.record import Op
 from oni_shared.schema import Table

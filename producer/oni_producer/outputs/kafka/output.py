@@ -14,12 +14,12 @@ from dataclasses import replace
 from threading import Event
 from uuid import uuid4
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaException
 
 from oni_producer.model.events import Batch
 from oni_producer.model.handover import START_AFRESH, check_continues, handed_over
 from oni_producer.model.position import Position
-from oni_producer.model.roles import OutputInterruptedError, Source
+from oni_producer.model.roles import OutputInterruptedError, Source, TakenOverError
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, CheckpointLog, TableEntry
 from oni_producer.outputs.kafka.epochs import new_epoch
 from oni_producer.outputs.kafka.placement import Placement
@@ -30,20 +30,10 @@ from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
-from oni_shared.kafka.clients import error_of, raise_if_hopeless
 from oni_shared.kafka.reader import TopicReader
+from oni_shared.kafka.transactions import passing_reason
 
 log = logging.getLogger(__name__)
-
-_TOO_LARGE = "Lower target.kafka.max_message_bytes, or raise the topics' max.message.bytes"
-_REMEDIES = {
-    KafkaError.MSG_SIZE_TOO_LARGE: _TOO_LARGE,
-    KafkaError.RECORD_LIST_TOO_LARGE: _TOO_LARGE,
-    KafkaError.INVALID_RECORD: "See that the topic is neither compacted nor validated by a schema",
-    KafkaError.INVALID_TIMESTAMP: "Set this host's clock",
-    KafkaError.INVALID_TRANSACTION_TIMEOUT: "Lower target.kafka.transaction_timeout_ms",
-    KafkaError._UNSUPPORTED_FEATURE: "Use brokers that support transactions",
-}
 
 
 class KafkaOutput:
@@ -189,9 +179,9 @@ class KafkaOutput:
         topic = self._kafka.topic
         if stored is not None:
             if self._first is not None and stored.writer != self._name:
-                raise OniError(
+                raise TakenOverError(
                     f"Another producer has taken over topic {topic}, so this one stops. "
-                    "Nothing is lost. Run one producer for each topic."
+                    "Nothing is lost. To run several, give each --standby."
                 )
             check_continues(topic, stored.source, self._source.identity)
             if stored.topic_id != topics.topic_id or len(stored.since) > topics.partitions:
@@ -212,8 +202,5 @@ def _classifying() -> Iterator[None]:
     try:
         yield
     except KafkaException as exception:
-        raise_if_hopeless(error := error_of(exception))
-        reason = error.str().rstrip(".")
-        if remedy := _REMEDIES.get(error.code()):
-            raise OniError(f"Kafka refuses what the producer sends: {reason}. {remedy}.") from None
+        reason = passing_reason(exception, "the producer")
         raise OutputInterruptedError(f"Publishing to Kafka failed: {reason}") from None

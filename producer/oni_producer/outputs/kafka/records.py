@@ -7,9 +7,10 @@ from typing import Any
 
 from orjson import loads
 
-from oni_producer.model.events import Change, Transaction, user_name
+from oni_producer.model.events import Transaction, user_name
 from oni_producer.outputs.kafka.checkpoint import Checkpoint, TableEntry
 from oni_producer.outputs.kafka.placement import Placement
+from oni_shared.changes import Change
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.core import avro, image
 from oni_shared.core.avro import Record

@@ -1,32 +1,19 @@
 """Finds or creates the data topic and its checkpoint topic, and checks that they are fit."""
 
-import logging
 import os
-import time
 from contextlib import suppress
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka import KafkaException, TopicCollection
 from confluent_kafka.cimpl import NewTopic
 
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
 from oni_shared.kafka.admin import Admin
-from oni_shared.kafka.clients import check_login, error_of
-
-log = logging.getLogger(__name__)
+from oni_shared.kafka.clients import check_login
 
 DEMO_BROKER = "ONI_DEMO_BROKER"
 """The demo sets this variable for its built-in broker, which answers no admin request."""
 
-_CREATION_REFUSALS = {
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.POLICY_VIOLATION,
-    KafkaError.INVALID_REPLICATION_FACTOR,
-    KafkaError.INVALID_PARTITIONS,
-    KafkaError.INVALID_CONFIG,
-    KafkaError.TOPIC_EXCEPTION,
-}
 # Every start reads the whole topic, and the open segment is never compacted.
 _CHECKPOINT_SETTINGS = {
     "cleanup.policy": "compact",
@@ -53,7 +40,7 @@ class Topics(Admin):
                     f"Topic {missing[0]} was deleted while the producer ran. "
                     "Start it again to see what can be done."
                 )
-            self._create(missing, len(self.metadata(kafka.topic).brokers))
+            self.create([self._wanted(name) for name in missing])
         self.partitions = self.partition_count(kafka.topic)
         self.topic_id = self._topic_id()
         self.max_message_bytes = kafka.max_message_bytes
@@ -63,7 +50,7 @@ class Topics(Admin):
                 self._offer_control()
 
     def creation_command(self, name: str) -> str:
-        return self._command(self._wanted(name, len(self.metadata(self.kafka.topic).brokers)))
+        return self.command_for(self._wanted(name))
 
     def has_changed(self) -> bool:
         """Whether the data topic has gained partitions, or is another of the same name."""
@@ -77,63 +64,18 @@ class Topics(Admin):
         answers = self.client.describe_topics(TopicCollection([name]), request_timeout=self.timeout)
         return str(answers[name].result().topic_id)
 
-    def _create(self, names: list[str], brokers: int) -> None:
-        wanted = [self._wanted(name, brokers) for name in names]
-        if not self.kafka.create_topics:
-            raise self._ask_to_create(wanted, "target.kafka.create_topics is false")
-        self._request_creation(wanted)
-        deadline = time.monotonic() + self.timeout
-        while not all(map(self.partition_count, names)):
-            if time.monotonic() > deadline:
-                raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
-            time.sleep(0.05)
-
     def _offer_control(self) -> None:
         """Only `oni table` needs that topic, and says so if it is missing."""
         with suppress(KafkaException, OniError):
             if not self.partition_count(name := self.kafka.control_topic):
-                brokers = len(self.metadata(self.kafka.topic).brokers)
-                self._request_creation([self._wanted(name, brokers)])
+                self.create([self._wanted(name)])
 
-    def _request_creation(self, wanted: list[NewTopic]) -> None:
-        for name, answer in self.client.create_topics(wanted, request_timeout=self.timeout).items():
-            try:
-                answer.result()
-                log.info("Created topic %s.", name)
-            except KafkaException as exception:
-                error = error_of(exception)
-                if error.code() in _CREATION_REFUSALS:
-                    missing = [topic for topic in wanted if not self.partition_count(topic.topic)]
-                    reason = f"Kafka refused to create {name} ({error.str().rstrip('.')})"
-                    raise self._ask_to_create(missing, reason) from None
-                if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise
-
-    def _wanted(self, name: str, brokers: int) -> NewTopic:
+    def _wanted(self, name: str) -> NewTopic:
         kafka = self.kafka
-        replicas = kafka.replication_factor or min(3, brokers)
-        settings: dict[str, object] = {
-            "min.insync.replicas": kafka.min_insync_replicas or (2 if replicas >= 3 else 1),
-            "max.message.bytes": kafka.max_message_bytes,
-        }
-        if name == kafka.topic:
-            settings["cleanup.policy"] = "delete"
-            settings["retention.ms"] = max(-1, kafka.retention_hours * 3_600_000)
-        else:
-            settings |= _CHECKPOINT_SETTINGS
-        partitions = kafka.partitions if name == kafka.topic else 1
-        return NewTopic(name, partitions, replicas, config={k: str(v) for k, v in settings.items()})
-
-    def _ask_to_create(self, missing: list[NewTopic], reason: str) -> OniError:
-        commands = "".join(f"\n  {self._command(topic)}" for topic in missing)
-        return OniError(f"A topic is missing, and {reason}. Run:{commands}")
-
-    def _command(self, topic: NewTopic) -> str:
-        return (
-            f"kafka-topics.sh --bootstrap-server {self.kafka.brokers} --create "
-            f"--topic {topic.topic} --partitions {topic.num_partitions} "
-            f"--replication-factor {topic.replication_factor}"
-        ) + "".join(f" --config {key}={value}" for key, value in (topic.config or {}).items())
+        if name != kafka.topic:
+            return self.new_topic(name, 1, _CHECKPOINT_SETTINGS)
+        settings = {"cleanup.policy": "delete", "retention.ms": kafka.retention_ms}
+        return self.new_topic(name, kafka.partitions, settings)
 
     def _check_settings(self) -> None:
         topic, checkpoints = self.kafka.topic, self.kafka.checkpoint_topic

@@ -1,8 +1,8 @@
 """The transactional client. One Kafka transaction holds, in order: records, marks, checkpoint."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException, Producer
@@ -14,6 +14,7 @@ from oni_producer.outputs.kafka.topics import Topics
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.failpoints import failpoint
 from oni_shared.kafka.clients import client_name, client_settings, error_of
+from oni_shared.kafka.transactions import unwrapped
 
 _WAIT_SECONDS = 1.0
 _STOPPING_SECONDS = 5.0
@@ -73,7 +74,7 @@ class Writer:
 
     def close(self) -> None:
         """Spare readers the wait for an open transaction to time out, if there is one."""
-        with suppress(KafkaException), _unwrapped():
+        with suppress(KafkaException), unwrapped():
             self._producer.abort_transaction(_WAIT_SECONDS)
         self._producer.purge()
 
@@ -98,7 +99,7 @@ class Writer:
         began = time.monotonic()
         while True:
             try:
-                with _unwrapped():
+                with unwrapped():
                     call(_WAIT_SECONDS)
                 return
             except KafkaException as exception:
@@ -109,20 +110,3 @@ class Writer:
                     or (self._stop.is_set() and waited >= _STOPPING_SECONDS)
                 ):
                     raise
-
-
-@contextmanager
-def _unwrapped() -> Iterator[None]:
-    """The client can garble a fatal error: into a SystemError, or into a bare KafkaError.
-
-    The second is no BaseException, so it would end the committing thread and leave us waiting.
-    """
-    try:
-        yield
-    except (SystemError, KafkaError) as error:  # type: ignore[misc]
-        cause: BaseException | None = error
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        if isinstance(cause, KafkaError):
-            cause = KafkaException(cause)
-        raise (cause or error) from None

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Sequence
 
 from oni_producer.model.catalog import Named
-from oni_producer.model.events import Batch, Change, Transaction
+from oni_producer.model.events import Batch, Transaction
 from oni_producer.model.roles import Step
 from oni_producer.model.selection import find_column, table_matches
 from oni_producer.stages.transforms.table import TableTransform
+from oni_shared.changes import Change
 from oni_shared.config.source import TableConfig, TransformConfig
 from oni_shared.core.image import as_row, image_of
 from oni_shared.errors import ConfigError, Faults, gathering

@@ -10,4 +10,6 @@ _ENGINES = (Postgres, Mysql, Mariadb, Db2, Oracle, Mssql, Informix, Ingres, Sqli
 
 
 def engine_of(dialect: Dialect) -> Engine:
-    return {engine.__name__.lower(): engine for engine in _ENGINES}[dialect.name](dialect)
+    return {engine.__name__.lower(): engine for engine in _ENGINES}.get(dialect.name, Engine)(
+        dialect
+    )

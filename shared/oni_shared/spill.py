@@ -14,8 +14,8 @@ _PAGE_BYTES = 2**14
 
 
 class Spill:
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path | None, setting: str = "source.spill_dir") -> None:
+        self._folder, self._setting = folder, setting
         self._file: IO[bytes] | None = None
         self._blocks = 0
         self._new_pages = count()
@@ -54,7 +54,7 @@ class Spill:
         except OSError as error:
             raise OniError(
                 f"Rows cannot be spilled to {self._folder or 'the temporary folder'}: "
-                f"{error.strerror}. Set source.spill_dir to a writable folder with room for the "
+                f"{error.strerror}. Set {self._setting} to a writable folder with room for the "
                 "largest transaction, and for the largest table that is loaded without a key."
             ) from None
 

@@ -1,0 +1,1 @@
+"""`oni conform`: what every target must do, tried on scratch tables."""
