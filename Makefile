@@ -11,7 +11,7 @@ UNCOMPILED_TESTS := tests/core tests/producer/cdc tests/sinks/test_merge.py test
 	tests/model -k "not (postgres or mysql or mariadb)"
 CORE_SOURCES := $(foreach types,$(shell find shared producer sinks -name '*.pxd'),$(types) $(types:.pxd=.py))
 
-.PHONY: test core lint bench model chaos fuzz demo system-packages
+.PHONY: test core lint bench judges model chaos fuzz demo system-packages
 
 # The assignment stands alone so that a stack that fails to start fails the run.
 test: lint core
@@ -32,6 +32,10 @@ lint: .venv/dev-installed
 bench: core
 	@addresses="$$($(BIN)/python scripts/stack up kafka postgres mariadb)" && eval "$$addresses" && \
 		$(BIN)/python -m benchmarks $(ARGS)
+
+judges: core
+	addresses="$$($(BIN)/python scripts/stack up)" && eval "$$addresses" && \
+		$(BIN)/pytest tests/judge/estate/judges.py $(ARGS)
 
 model: core
 	addresses="$$($(BIN)/python scripts/stack up postgres mysql mariadb)" && eval "$$addresses" && \

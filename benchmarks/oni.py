@@ -9,7 +9,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import yaml
-from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from benchmarks import unsent
 from benchmarks.databases import unique_name
@@ -77,6 +78,30 @@ class Oni:
         return sample | {
             "seconds_from_claim": sample["seconds"] + database.locked_until - self._claimed
         }
+
+    def republish(self):
+        """Times `oni-sink debezium` from its first read until its last transaction is visible."""
+        prefix, admin = unique_name(), AdminClient({"bootstrap.servers": self._brokers})
+        config = self._config(self.topic.name) | {"sink": {"group": prefix}}
+        config["target"]["debezium"] = {"prefix": prefix}
+        with self._consumer(self.topic.name) as consumer:
+            ends = [consumer.get_watermark_offsets(p)[1] for p in consumer.assignment()]
+        asked = [ConsumerGroupTopicPartitions(prefix)]
+
+        def has_ended():
+            found = admin.list_consumer_group_offsets(asked)[prefix].result().topic_partitions
+            return found and all(each.offset >= ends[each.partition] - 1 for each in found)
+
+        try:
+            with self._start("oni-sink", config, [_program("oni-sink"), "debezium"]) as sink:
+                sink.wait_until(lambda: "Reading for" in sink.log, "its start", self._patience)
+                stopwatch = Stopwatch(sink.pid)
+                sink.wait_until(has_ended, "the end", self._patience, 0.05)
+                return stopwatch.stop(self._workload.changes)
+        finally:
+            names = [name for name in admin.list_topics().topics if name.startswith(prefix)]
+            for request in admin.delete_topics(names).values() if names else ():
+                request.result()
 
     def follow(self, database):
         """The time from each commit at the source until a query of the target shows it."""

@@ -6,10 +6,10 @@ from benchmarks.oni import RATE, WARM_UP_CHANGES
 from benchmarks.workloads import Workload
 
 SINK_MEASURES = ("inserts", "oltp", "hot", "wide", "tables", "keyless", "shift")
-MEASURES = (*SINK_MEASURES, "producer", "dbexport", "latency", "scaling")
+MEASURES = (*SINK_MEASURES, "producer", "debezium", "dbexport", "latency", "scaling")
 CONTENDERS = ("oni", "oni-fk", "peer", "limit", "ripper", "copy", "copy-bytes", "unsent")
 TARGETS = ("postgres", "mariadb")
-KAFKA = "kafka"
+KAFKA, DEBEZIUM = "kafka", "debezium"
 BOTH_PROGRAMS = ("steady", "dbexport")
 _SHARES = {"wide": 20, "tables": 10, "keyless": 10, "shift": 5}
 _SCALED = ("inserts", "transaction", "tables", "open")
@@ -64,6 +64,8 @@ def groups(measures, contenders, targets, size):
     for name in SINK_MEASURES:
         if "producer" in measures and name in ("inserts", "oltp"):
             yield [case(name, size, KAFKA), *_unsent(name, size, contenders)]
+        if "debezium" in measures and name in ("inserts", "oltp"):
+            yield [case(name, size, DEBEZIUM)]
         if name in measures:
             for target in targets or (TARGETS if name == "oltp" else TARGETS[:1]):
                 able = [each for each in contenders if _can_run(each, name, target)]
@@ -134,6 +136,9 @@ def goals(size):
     for name in ("inserts", "oltp"):
         cases = case(name, size, KAFKA), case(name, size, "postgres")
         yield Goal(f"{name}: producer / sink", "rate", *cases, least=0.9)
+        events = case(name, size, DEBEZIUM)
+        yield Goal(f"{name}: debezium / producer", "rate", events, cases[0], least=0.5)
+        yield Goal(f"{name}, debezium: peak MB", "peak_mb", events, None, most=300)
         yield Goal(f"{name}: unsent / sink", "rate", case(name, size, KAFKA, "unsent"), cases[1])
     cases = case("dbexport", size, "postgres"), case("dbexport", size, "postgres", "copy")
     yield Goal("dbexport, postgres: oni / copy", "rate", *cases, least=0.3)

@@ -42,7 +42,7 @@ class Runner(ExitStack):
     def keep(self, case):
         """Leaves the topic and an empty target, and returns the commands that use them."""
         workload = self._loaded(case.workload)
-        target = "postgres" if case.target == KAFKA else case.target
+        target = "postgres" if case.target in (KAFKA, plan.DEBEZIUM) else case.target
         oni = self._topic_of(workload)
         return oni.by_hand(DATABASES[target](workload, case.contender == "oni-fk"))
 
@@ -67,6 +67,8 @@ class Runner(ExitStack):
                 unless_published.pop_all()
             self._published[workload] = oni
             return sample
+        if case.target == plan.DEBEZIUM:
+            return self._topic_of(workload).republish()
         with closing(DATABASES[case.target](workload, case.contender == "oni-fk")) as database:
             if case.contender in _BOUNDS:
                 return _BOUNDS[case.contender](database)

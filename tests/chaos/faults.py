@@ -61,6 +61,24 @@ def second_producer(capture, rng):
     capture.fleet.expect_exit(loser, 1, "Another producer has taken over")
 
 
+def standby_takes_over(capture, rng):
+    """From one that is dead or frozen, and then from another standby."""
+    standbys = [capture.start_producer("--standby") for _ in range(2)]
+    fleet = capture.fleet
+    fleet.wait_until(lambda: all("Standing by" in each.log for each in standbys), "standbys")
+    fleet.kill(capture.producer)
+    fleet.wait_until(lambda: any("Capturing" in each.log for each in standbys), "a take-over")
+    capture.producer, active = sorted(standbys, key=lambda each: "Capturing" in each.log)
+    if rng.random() < 0.5:
+        with _frozen(active):
+            fleet.wait_until(lambda: "Capturing" in capture.producer.log, "a take-over")
+            capture.catch_up()
+        fleet.wait_until(lambda: active.log.count("Standing by") > 1, "it to stand by again")
+    fleet.kill(active)
+    capture.catch_up()
+    kill_producer(capture, rng)
+
+
 def long_transaction(capture, rng):
     """It outlasts Kafka's time-out while it is open, and again while it is being published."""
     before = capture.published()["archive"]
@@ -168,6 +186,7 @@ _PRODUCER = {
     kill_producer: 9,
     freeze_producer: 5,
     second_producer: 4,
+    standby_takes_over: 2,
     long_transaction: 2,
     reload_table: 6,
 }

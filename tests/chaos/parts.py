@@ -84,8 +84,8 @@ class Capture:
         )
         self.producer = self.start_producer()
 
-    def start_producer(self, may_exit=False):
-        command = (installed("oni-producer"), "-c", self._config)
+    def start_producer(self, *options, may_exit=False):
+        command = (installed("oni-producer"), "-c", self._config, *options)
         return self.fleet.start("producer", *command, may_exit=may_exit)
 
     def wait_for_session(self):

@@ -2,8 +2,10 @@
 
 import importlib
 import re
+from base64 import urlsafe_b64decode
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
@@ -27,6 +29,7 @@ from oni_shared.errors import OniError
 from oni_shared.kafka.clients import client_settings
 from tests.producer.kafka.stream import Stream
 from tests.support.certificates import certificate
+from tests.support.oauth import Provider
 from tests.support.pipeline import Pipeline, wait_until
 from tests.support.workload import Workload
 
@@ -38,12 +41,15 @@ advertised.listeners=PLAINTEXT://{{broker}},SASL_SSL://{address}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
 ssl.keystore.type=PEM
 ssl.keystore.location={keystore}
-sasl.enabled.mechanisms=SCRAM-SHA-512
+sasl.enabled.mechanisms=SCRAM-SHA-512,OAUTHBEARER
+listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=\\
+org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required \\
+unsecuredLoginStringClaim_sub="broker";
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=\\
 org.apache.kafka.common.security.scram.ScramLoginModule required;
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 # The plain listener is the administrator's.
-super.users=User:ANONYMOUS
+super.users=User:ANONYMOUS;User:oauth
 """
 RESOURCES = {
     "topic": ResourceType.TOPIC,
@@ -93,6 +99,11 @@ class Cluster:
             "sasl_password": PASSWORD,
             "properties": {"ssl.ca.location": str(self._authority), "debug": "security,conf"},
         }
+
+    def by_token(self, mechanism, properties):
+        login = {"security_protocol": "SASL_SSL", "sasl_mechanism": mechanism}
+        trust = {"ssl.ca.location": str(self._authority)}
+        return {"brokers": self._secure, **login, "properties": trust | properties}
 
 
 def _acl(user, topic, resource, name, operation):
@@ -217,3 +228,47 @@ def test_a_sink_that_may_see_its_group_but_not_join_it_stops(cluster, pipeline, 
     joining = ("sink", "group", "oni-sink-postgres", "Read")
     pipeline.kafka.update(cluster.user(unique_name, "sink", "move", without=joining))
     pipeline.follow().fails("ACLs on the group")
+
+
+@pytest.fixture
+def provider(cluster, pipeline):
+    with closing(Provider(PASSWORD)) as provider:
+        pipeline.kafka.update(cluster.by_token("OAUTHBEARER", provider.properties))
+        yield provider
+
+
+def test_oauth_waits_out_its_providers_outage(pipeline, provider):
+    table = pipeline.capture.table("u", {"id": "integer"})
+    pipeline.capture.insert(table, (1,))
+    pipeline.kafka["flush_timeout_ms"] = 2000
+    producer, sink = pipeline.produce(), pipeline.follow()
+    for run in (producer, sink):
+        run.wait_until(lambda run=run: "[WARNING]" in run.log, "a warning")
+    provider.status = 503
+    provider.start()
+    producer.wait_until(lambda: provider.asked >= 2, "tries")
+    provider.status = 200
+    producer.succeeds()
+    sink.wait_until(lambda: pipeline.target.rows(table), "the row")
+    sink.stop()
+
+
+def test_a_secret_that_the_provider_refuses_stops_both_programs(pipeline, provider):
+    provider.start()
+    pipeline.kafka["properties"]["sasl.oauthbearer.client.secret"] = f"not-{PASSWORD}"
+    for run in (pipeline.produce(), pipeline.follow()):
+        run.fails("invalid_client", "sasl.oauthbearer")
+
+
+def test_msk_iam_offers_a_token_that_is_signed_with_the_keys(cluster, pipeline, monkeypatch):
+    """No broker here can check one, so it is refused."""
+    keys = {"ACCESS_KEY_ID": "AKIDEXAMPLE", "SECRET_ACCESS_KEY": PASSWORD}
+    for name, text in (keys | {"EC2_METADATA_DISABLED": "true"}).items():
+        monkeypatch.setenv(f"AWS_{name}", text)
+    pipeline.kafka.update(cluster.by_token("aws_msk_iam", {}), aws_region="eu-west-1")
+    token, _ = client_settings(KafkaConfig(**pipeline.kafka))["oauth_cb"]("")
+    url = urlsplit(urlsafe_b64decode(f"{token}==").decode())
+    assert url.hostname == "kafka.eu-west-1.amazonaws.com"
+    assert parse_qs(url.query)["X-Amz-Credential"][0].startswith("AKIDEXAMPLE/")
+    for run in (pipeline.produce(), pipeline.follow()):
+        run.fails("refused access", "invalid_token")

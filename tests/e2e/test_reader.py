@@ -55,7 +55,7 @@ def read(pipeline, until=None, **options):
 
 def test_it_gives_what_the_embedded_stream_does(pipeline):
     pipeline.kafka |= {"batch_records": 7, "max_message_bytes": 20_000}
-    Workload(pipeline.capture, seed=3).run(transactions=40)
+    Workload(pipeline.capture, seed=3).run(200)
     notes = pipeline.capture.table("notes", {"id": "integer", "body": "lvarchar(32000)"}, ["id"])
     pipeline.capture.insert(notes, *((n, "é" * 15_000) for n in range(20)))
     pipeline.produce(failpoint="producer.before_commit").is_killed()
@@ -127,7 +127,7 @@ def test_a_second_member_stands_by_and_takes_over(pipeline):
 def test_it_stops_at_a_gap_and_at_lost_records(pipeline):
     table = numbered(pipeline, 1)
     pipeline.capture.insert(table, (1,))
-    skipped = pipeline.capture.next_lsn
+    skipped = pipeline.capture.next_lsn()
     pipeline.capture.insert(table, (2,))
     pipeline.capture.save()
     pipeline.start("oni-producer", "-l", hex(skipped)).succeeds()

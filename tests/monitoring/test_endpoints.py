@@ -1,11 +1,14 @@
-import socket
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from threading import Event
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from oni_producer.daemon.metrics import ProducerMetrics
 from oni_producer.model.events import Transaction
@@ -17,14 +20,14 @@ from oni_producer.watching.supervisor import Supervisor
 from oni_shared import __version__
 from oni_shared.changes import Change
 from oni_shared.config import Config, load_config
-from oni_shared.errors import ConfigError
+from oni_shared.errors import ConfigError, OniError
 from oni_shared.monitoring import serving
 from oni_shared.record import Op
 from oni_sinks.health import Health
 from oni_sinks.meter import Meter
 from oni_sinks.metrics import SinkMetrics
 from tests.support.following import insert, with_table
-from tests.support.monitoring import free_ports, get, health, value
+from tests.support.monitoring import SHARE, free_ports, get, health, value
 from tests.support.pipeline import wait_until
 
 OK = 200, "ok\n"
@@ -103,13 +106,48 @@ def test_the_producer_is_unhealthy_while_kafka_refuses(
         producing.result()
 
 
-def test_a_taken_port_is_a_warning(caplog):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        with serving(ProducerMetrics(Supervisor()), "127.0.0.1", port, "the port"):
-            (record,) = caplog.records
-    assert record.levelname == "WARNING"
-    assert f"127.0.0.1:{port}: Address already in use" in record.getMessage()
+def test_a_taken_port_is_an_error(served):
+    port, supervisor = served
+    taken = serving(ProducerMetrics(supervisor), "127.0.0.1", port, "that key")
+    with pytest.raises(OniError, match=f"127.0.0.1:{port}.*that key"), taken:
+        pass
+
+
+def test_it_lives_before_it_is_ready_and_a_standby_is_ready(served):
+    port, supervisor = served
+    assert (get(port, "/livez"), get(port, "/readyz")[0]) == (OK, 503)
+    supervisor.is_standing_by = True
+    assert (get(port, "/readyz"), health(port), value(port, "oni_producer_standby")) == (OK, OK, 1)
+
+
+def test_a_sink_is_ready_while_it_reaches_its_target_even_with_a_suspended_table():
+    state, meter = Health("postgres"), Meter()
+    metrics, meter.suspended = SinkMetrics("g", state, meter, None), {"t"}
+    assert not metrics.is_ready()
+    state.target_is_up()
+    assert metrics.is_ready()
+    state.target_is_offline("gone")
+    assert not metrics.is_ready()
+
+
+def test_it_binds_to_ipv6():
+    (port,) = free_ports(1)
+    bind = Config(monitoring={"prometheus": {"bind": "[::1]"}}).monitoring.prometheus.bind
+    with (
+        serving(ProducerMetrics(Supervisor()), bind, port, ""),
+        closing(HTTPConnection("::1", port)) as client,
+    ):
+        client.request("GET", "/livez")
+        assert client.getresponse().status == 200
+
+
+def test_a_log_in_json_has_one_object_a_line_and_no_secret(pipeline):
+    pipeline.config["logging"]["format"] = "json"
+    pipeline.target.settings["password"] = pipeline.target.settings["user"] = 'a"b'
+    (run := pipeline.catch_up()).process.wait()
+    [line] = map(json.loads, run.log.splitlines())
+    assert (line["level"], line.keys()) == ("ERROR", {"time", "level", "logger", "message"})
+    assert 'a"b' not in line["message"]
 
 
 def test_the_client_library_is_not_loaded_while_monitoring_is_off():
@@ -121,7 +159,7 @@ def test_the_client_library_is_not_loaded_while_monitoring_is_off():
 @pytest.mark.parametrize(
     ("setting", "words"),
     [
-        ('bind: " "', "IPv4 address"),
+        ('bind: " "', "IP address"),
         ("sink_ports: {postgress: 9102}", "Choose from postgres"),
         ("sink_ports: {postgres: 91020}", "65535"),
         ("sink_ports: 9102", "key: value"),
@@ -144,3 +182,16 @@ def test_a_histogram_shows_its_buckets_count_and_sum_alone():
     full = dict.fromkeys((*above, "_count"), 4)
     assert shown == {"1.0": 2, "2.0": 3, "5.0": 3, **full, "_sum": 11.5}
     assert family.samples[-1].labels == {"target": "sqlite", "group": "g"}
+
+
+def test_the_manifests_configuration_serves_the_ports_that_it_probes(tmp_path, monkeypatch):
+    settings, *deployments = yaml.safe_load_all((SHARE / "kubernetes/oni.yml").read_text())
+    (path := tmp_path / "cfg.yml").write_text(settings["data"]["cfg.yml"])
+    for name in ("INFORMIX_PASSWORD", "PGPASSWORD"):
+        monkeypatch.setenv(name, "a-secret")
+    http = load_config(path).monitoring.prometheus
+    containers = (each["spec"]["template"]["spec"]["containers"][0] for each in deployments)
+    assert [c["ports"][0]["containerPort"] for c in containers] == [
+        http.port,
+        *http.sink_ports.values(),
+    ]

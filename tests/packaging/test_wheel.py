@@ -1,17 +1,22 @@
 """The sdist, and the wheel that is built from it."""
 
 import fcntl
+import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tarfile
 import venv
 import zipfile
+from contextlib import closing, suppress
 from email import message_from_bytes
 from pathlib import Path
 
 import pytest
+
+from tests.support.pipeline import Run
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PACKAGES = {"oni_shared", "oni_producer", "oni_sinks", "oni_tools"}
@@ -59,6 +64,7 @@ def test_the_sdist_holds_nothing_stray(dist):
         ),
     }
     kinds = {".py", ".pxd", ".typed", ".avsc", ".md", ".yml", ".json", ".service", ".sh", ".sql"}
+    kinds |= {".css", ".toml"}
     assert [file for file in files if len(file.parts) > 1 and file.suffix not in kinds] == []
 
 
@@ -92,8 +98,34 @@ def assert_works(programs, core):
     assert f"It is {core}." in report.stdout
 
 
-def test_the_wheel_runs_the_demo_in_a_clean_environment(wheel, tmp_path):
-    assert_works(installed(wheel, tmp_path), "compiled")
+def test_the_wheel_runs_the_demo_and_the_examples_in_a_clean_environment(wheel, tmp_path, pipeline):
+    assert_works(programs := installed(wheel, tmp_path), "compiled")
+    shutil.copytree(CHECKOUT / "examples", work := tmp_path / "examples")
+    run(sys.executable, "-m", "pip", "--python", programs / "python", "install", work / "pgtext")
+    table = pipeline.capture.table("t", {"id": "integer", "name": "varchar(9)"}, ["id"])
+    pipeline.capture.insert(table, (1, "a"), (2, "b"))
+    pipeline.produce().succeeds()
+    targets = {"mode": "pgtext", "kafka": pipeline.kafka, "pgtext": pipeline.target.settings}
+    (work / "cfg.yml").write_text(json.dumps({"target": targets, "sink": pipeline.sink}))
+
+    assert "FAIL" not in run(programs / "oni", "conform", "pgtext", cwd=work, env={})
+    run(programs / "oni-sink", "pgtext", "--until-caught-up", cwd=work, env={})
+    assert pipeline.target.query("SELECT pg_typeof(name)::text FROM t") == [("text",)] * 2
+
+    def tallied():
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(work / "tally.db")) as db:
+            return db.execute("SELECT * FROM tally").fetchall()
+
+    for count in (2, 3):
+        worker = Run([programs / "faust", "-A", "tally_sink", "worker"], work / "faust.log", {})
+        try:
+            worker.wait_until(
+                lambda n=count: tallied() == [("informix.t", "insert", n)], "the tally"
+            )
+        finally:
+            worker.process.kill()
+        pipeline.capture.insert(table, (count + 1, "c"))
+        pipeline.produce().succeeds()
 
 
 @pytest.fixture

@@ -16,7 +16,13 @@ from confluent_kafka.cimpl import NewTopic
 
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
-from oni_shared.kafka.clients import REQUEST_SECONDS, client_settings, error_of, raise_if_hopeless
+from oni_shared.kafka.clients import (
+    NO_TOKEN,
+    REQUEST_SECONDS,
+    client_settings,
+    error_of,
+    raise_if_hopeless,
+)
 from oni_shared.kafka.reader import partitions_in
 
 log = logging.getLogger(__name__)
@@ -44,11 +50,18 @@ class Admin:
         """Of all topics, unless one is named."""
         try:
             return self.client.list_topics(topic, timeout=self.timeout)
+        except KafkaException as exception:
+            raise KafkaException(self._token_error() or error_of(exception)) from None
         finally:
-            # A refused login shows only here; the request itself just times out.
-            self.client.poll(0)
-            while self._errors:
-                raise_if_hopeless(self._errors.pop())
+            self._token_error()
+
+    def _token_error(self) -> KafkaError | None:
+        """A login's trouble shows only here; the request itself just times out."""
+        self.client.poll(0)
+        errors = [self._errors.pop() for _ in range(len(self._errors))]
+        for error in errors:
+            raise_if_hopeless(error)
+        return next((error for error in errors if NO_TOKEN in error.str()), None)
 
     def partition_count(self, topic: str) -> int:
         return partitions_in(self.metadata(topic), topic)

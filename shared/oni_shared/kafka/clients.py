@@ -1,6 +1,7 @@
 """Settings for librdkafka clients, and what their errors mean."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +15,9 @@ from oni_shared.kafka.msk import msk_settings
 
 REQUEST_SECONDS = 10.0
 
-_LOGIN = "Check sasl_mechanism, sasl_username and sasl_password in target.kafka"
+_LOGIN = (
+    "Check sasl_mechanism and its login, such as sasl_username and sasl_password, in target.kafka"
+)
 _GRANT = "Grant this user the ACLs on {} that docs/kafka.md lists"
 _REFUSALS = {
     KafkaError._AUTHENTICATION: _LOGIN,
@@ -26,6 +29,13 @@ _REFUSALS = {
 }
 # librdkafka reports a connection that breaks during a login as a failed login.
 _BROKEN_CONNECTION = ("Local: Broker transport failure", "Local: Timed out")
+NO_TOKEN = "Failed to acquire SASL OAUTHBEARER token"
+# The client shows the provider's answer without its status. These are the codes of RFC 6749.
+_REFUSED_CLIENT = re.compile(
+    "invalid_(client|grant|request|scope)|unauthorized|unsupported_grant|access_denied|certificate",
+    re.IGNORECASE,
+)
+_PROVIDER = "Check the sasl.oauthbearer and https settings in target.kafka.properties"
 _BAD_CERTIFICATE = ("certificate verify failed", "bad certificate", "alert certificate")
 
 
@@ -103,7 +113,7 @@ def check_login(kafka: KafkaConfig, group: str | None = None) -> None:
         admin.poll(0.02)
         for error in errors:
             raise_if_hopeless(error)
-        if any(error.code() == KafkaError._ALL_BROKERS_DOWN for error in errors):
+        if any(e.code() == KafkaError._ALL_BROKERS_DOWN or NO_TOKEN in e.str() for e in errors):
             return
     if isinstance(failure := answer.exception(), KafkaException):
         raise_if_hopeless(error_of(failure))
@@ -140,6 +150,8 @@ def raise_if_hopeless(error: KafkaError) -> None:
     """Stop on an error that no retry will cure."""
     reason = error.str().rstrip(".")
     remedy = _REFUSALS.get(error.code())
+    if NO_TOKEN in reason:
+        remedy = _PROVIDER if _REFUSED_CLIENT.search(reason) else None
     if remedy and not any(words in reason for words in _BROKEN_CONNECTION):
         raise OniError(f"Kafka refused access: {reason}. {remedy}.")
     if any(words in reason for words in _BAD_CERTIFICATE):

@@ -94,12 +94,19 @@ class Rig:
         header = Header(FORMAT_VERSION, "conform", 1, self._seq, len(changes), overlap=overlap)
         entries = []
         for index, (op, before, after) in enumerate(changes):
-            body: Body = {
-                **{"index": index, "lsn": None, "op": op.value, "detail": None, "sql": None},
-                **{"owner": table.owner, "table": table.name, "schema": json_text(table.to_json())},
-                "before": None if before is None else json_text(before),
-                "after": None if after is None else json_text(after),
-            }
+            old, new = (None if row is None else json_text(row) for row in (before, after))
+            body = Body(
+                index=index,
+                lsn=None,
+                op=op.value,
+                owner=table.owner,
+                table=table.name,
+                before=old,
+                after=new,
+                schema=json_text(table.to_json()),
+                detail=None,
+                sql=None,
+            )
             entries.append(Entry.of(header, body, 0, self._seq, self._seq))
         return entries
 

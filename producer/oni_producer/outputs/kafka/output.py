@@ -30,8 +30,10 @@ from oni_producer.outputs.kafka.writer import Writer
 from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
 from oni_shared.failpoints import failpoint
+from oni_shared.kafka.clients import NO_TOKEN
 from oni_shared.kafka.reader import TopicReader
 from oni_shared.kafka.transactions import passing_reason
+from oni_shared.log import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +76,7 @@ class KafkaOutput:
 
     def open(self) -> Position:
         deadline = time.monotonic() + self._kafka.flush_timeout_ms / 1000
+        warning = Throttle()
         while True:
             try:
                 return self.connect()
@@ -81,7 +84,10 @@ class KafkaOutput:
                 failure = error
             if self._first is not None or self._stop.wait(0.1):
                 raise failure
-            if time.monotonic() >= deadline:
+            if NO_TOKEN in str(failure):
+                if warning.lets_pass():
+                    log.warning("%s. Waiting for its provider.", failure)
+            elif time.monotonic() >= deadline:
                 raise OniError(
                     f"{failure}. Check that the brokers at {self._kafka.brokers} are up and can "
                     "hold transactions, and the address and security settings in target.kafka."
