@@ -1,6 +1,6 @@
 # The full image has the compiler and headers that mysqlclient needs.
 FROM python:3.11-bookworm AS build
-ARG EXTRAS=mysql,oracle,odbc
+ARG EXTRAS=mysql,oracle,odbc,avro,msk
 COPY . /src
 RUN python -m venv /opt/oni && /opt/oni/bin/pip install --no-cache-dir "/src[$EXTRAS]"
 

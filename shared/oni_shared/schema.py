@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Self
 
-from oni_shared.types import ColumnType, parse_type
+from oni_shared.types import LARGE_OBJECTS, ColumnType, parse_type
 
 Key = tuple[str, ...]
 _LONGEST_VALUE = 60
@@ -74,11 +74,15 @@ class Table:
         return {column.name: column.type for column in self.columns}
 
     @cached_property
+    def large_objects(self) -> Key:
+        return tuple(name for name, type_ in self.types.items() if type_.kind in LARGE_OBJECTS)
+
+    @cached_property
     def keys(self) -> tuple[Key, ...]:
         candidates = (self.configured_key, self.primary_key, *self.unique)
         return tuple(dict.fromkeys(key for key in candidates if key))
 
-    @property
+    @cached_property
     def key(self) -> Key:
         """The columns that find a row; empty when only the whole row does."""
         return self.keys[0] if self.keys else ()

@@ -83,6 +83,8 @@ def _apply(name: str, config: "Config") -> None:
 
         if given("check"):
             return check_all(target, group)
+        # The applier needs the interpreter back after each statement, while the member is busy.
+        sys.setswitchinterval(0.0001)
         until = given("until_caught_up")
 
         def applier(app: "SinkApp", health: "Health") -> Applier:
@@ -94,10 +96,11 @@ def _apply(name: str, config: "Config") -> None:
 
 def _republish(config: "Config") -> None:
     with reporting_errors(given("verbose")):
-        from oni_sinks.debezium.republisher import Republisher, check_settings
+        from oni_sinks.debezium.republisher import Republisher, check_settings, with_own_defaults
         from oni_sinks.runner import Sink
 
         config, group = config.for_target(DEBEZIUM), config.sink.group_of(DEBEZIUM)
+        config = with_own_defaults(config)
         formats = check_settings(config, group, has_to_reach=given("check"))
         if not given("check"):
             republisher = partial(Republisher, config, formats, given("until_caught_up"))

@@ -5,7 +5,6 @@ import logging
 import os
 import shutil
 import signal
-import sys
 from collections.abc import AsyncIterable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -30,8 +29,6 @@ log = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 3
 _STOP_SECONDS = 5
-# The applier needs the interpreter back after each statement, while the reader is busy.
-_SWITCH_SECONDS = 0.0001
 _STOPS = {
     SchemaChangeError: "schema change",
     EntryError: "refused change",
@@ -66,7 +63,6 @@ class Sink:
     def run(self) -> None:
         """Returns when told to stop or when caught up. Raises what stopped it otherwise."""
         collect_garbage_rarely()
-        sys.setswitchinterval(_SWITCH_SECONDS)
         with TemporaryDirectory(prefix="oni-sink-") as folder:
             failure = asyncio.run(self._run(folder))
         if failure is not None:

@@ -10,7 +10,7 @@ from oni_producer.informix.committed import CommittedReader
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.images import select_images
 from oni_producer.informix.locks import LOCK_SECONDS
-from oni_producer.informix.query_text import comparison
+from oni_producer.informix.query_text import comparison, matching_any
 from oni_producer.load.rows import CHUNK_BYTES, Chunk, NotNowError
 from oni_producer.model.roles import OutputInterruptedError
 from oni_producer.stages.large_objects import LargeObjects
@@ -76,10 +76,7 @@ class TableReader(CommittedReader):
         with self.translating(table):
             for start in range(0, len(wanted), step):
                 bound: list[Any] = []
-                matches = " OR ".join(
-                    f"({' AND '.join(comparison(table, n, key[n], bound) for n in names)})"
-                    for key in wanted[start : start + step]
-                )
+                matches = matching_any(table, names, wanted[start : start + step], bound)
                 rows += select_images(self.connection, table, f"WHERE {matches}", bound)
             return [whole for row in rows if (whole := self._completed(table, row))]
 

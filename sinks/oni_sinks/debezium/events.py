@@ -24,7 +24,7 @@ class TableEvents:
     def __init__(
         self, table: Table, topic: str, database: str, settings: DebeziumConfig, format_: Format
     ) -> None:
-        self.table, self.topic = table, topic
+        self.table, self.topic, self._key = table, topic, table.key
         self.partition = -1 if table.key else 0
         """Without a key, only one partition keeps the order."""
         self.collection = f"{database}.{table.full_name}"
@@ -63,28 +63,22 @@ class TableEvents:
                 try:
                     row[name] = convert(value)
                 except ValueError as error:
-                    key = key_text({each: image[each] for each in self.table.key})
-                    raise DataError(
-                        f"Table {self.table.full_name}, row {key}, column {name}: {error}. "
-                        "Set target.debezium.values to text, with a new prefix and group."
-                    ) from None
+                    raise _misfit(self.table, image, name, error) from None
         for name, word in self._unavailable.items():
             row.setdefault(name, word if is_new else None)
         return row
 
     def key(self, row: dict[str, Any]) -> bytes | None:
-        names = self.table.key
-        return self._write_key(dumps({name: row[name] for name in names})) if names else None
+        return self._write_key(dumps({n: row[n] for n in self._key})) if self._key else None
 
     def value(
         self, op: bytes, before: object, after: object, lsn: int, moment: bytes, block: bytes
     ) -> bytes:
         """`moment` goes on from the table's part of `source`, to the end of the times."""
-        change_lsn = b'"%d"' % lsn if lsn else b"null"
-        return self._write(
-            b'{"before":%b,"after":%b,"source":%b,"change_lsn":%b,%b,"op":"%b","transaction":%b}'
-            % (dumps(before), dumps(after), self._source, change_lsn, moment, op, block)
-        )
+        rows = b'{"before":', dumps(before), b',"after":', dumps(after), b',"source":', self._source
+        place = b',"change_lsn":"%d",' % lsn if lsn else b',"change_lsn":null,'
+        rest = moment, b',"op":"', op, b'","transaction":', block, b"}"
+        return self._write(b"".join((*rows, place, *rest)))
 
 
 def moment_of(header: Header, is_load: bool, now_ms: int) -> bytes:
@@ -96,6 +90,14 @@ def moment_of(header: Header, is_load: bool, now_ms: int) -> bytes:
         b'"snapshot":"%b","commit_lsn":%b,"txId":%b,"begin_lsn":%b,'
         b'"ts_ms":%d,"ts_us":%d000,"ts_ns":%d000000},"ts_ms":%d,"ts_us":%d000,"ts_ns":%d000000'
     ) % (b"true" if is_load else b"false", commit, txid, begin, ms, ms, ms, now_ms, now_ms, now_ms)
+
+
+def _misfit(table: Table, image: AnyRow, column: str, error: ValueError) -> DataError:
+    key = key_text({name: image[name] for name in table.key})
+    return DataError(
+        f"Table {table.full_name}, row {key}, column {column}: {error}. "
+        "Set target.debezium.values to text, with a new prefix and group."
+    )
 
 
 def _finite(value: object) -> object:

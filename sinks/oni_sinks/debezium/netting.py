@@ -16,7 +16,6 @@ from oni_shared.changes import Change, Changes
 from oni_shared.core.image import AnyRow, image_of
 from oni_shared.record import Op
 from oni_shared.schema import Table
-from oni_shared.types import LARGE_OBJECTS
 
 _MOST_ARRIVALS = 200_000
 _SCHEMA = """
@@ -43,7 +42,8 @@ def _tangled(changes: Changes) -> dict[str, Table]:
         if not table.key or (before is None and after is None) or table.full_name in tangled:
             continue
         key_of, own = itemgetter(*table.key), arrived[table.full_name]
-        old, new = (None if row is None else (key_of(row),) for row in (before, after))
+        old = None if before is None else (key_of(before),)
+        new = None if after is None else (key_of(after),)
         if old == new and old not in own:
             continue
         # A row that has moved onto a key cannot be told from one that was there and is like it.
@@ -58,8 +58,8 @@ def _tangled(changes: Changes) -> dict[str, Table]:
 
 def _plain(table: Table, row: AnyRow) -> bytes:
     """As a before-image would show it."""
-    if large := [n for n, t in table.types.items() if t.kind in LARGE_OBJECTS]:
-        return orjson.dumps({name: value for name, value in row.items() if name not in large})
+    if table.large_objects:
+        return orjson.dumps({n: value for n, value in row.items() if n not in table.large_objects})
     return image_of(row).text
 
 

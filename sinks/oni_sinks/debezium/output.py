@@ -54,7 +54,7 @@ class Output(GroupOffsets):
                 "transactional.id": f"{self._group}-{kafka.topic}",
                 "transaction.timeout.ms": self._settings.transaction_timeout_ms,
                 "message.max.bytes": kafka.max_message_bytes,
-                "queue.buffering.max.kbytes": max(48 * 1024, kafka.max_message_bytes // 512),
+                "queue.buffering.max.kbytes": max(32 * 1024, kafka.max_message_bytes // 512),
                 "delivery.report.only.error": True,
                 "on_delivery": self._failed,
             }

@@ -31,6 +31,7 @@ from oni_sinks.reading.notes import GroupNotes
 
 log = logging.getLogger(__name__)
 
+_DDL, _READ = Op.DDL, Op.READ
 _EMPTYING = (Op.TRUNCATE, Op.LOAD_BEGIN)
 _DELETES_A_COMMIT = 50_000
 
@@ -75,7 +76,7 @@ class Publishing:
         """Returns the number of events by table, if there is an id to tell it under."""
         send, counts, total = self.output.send, dict[str, int](), 0
         for change in changes:
-            if change.op is Op.DDL:
+            if change.op is _DDL:
                 self._follow(change, header)
                 continue
             events = self._tables.get(change.table.full_name)
@@ -228,11 +229,15 @@ def _steps(events: TableEvents, change: Change) -> Sequence[tuple[bytes, bytes |
         if new is None:
             return [(b"t", None, None, None)] if op in _EMPTYING else []
         after = events.row(new, True)
-        return [(b"r" if op is Op.READ else b"c", events.key(after), None, after)]
+        return [(b"r" if op is _READ else b"c", events.key(after), None, after)]
     before = events.row(old, False)
     if new is None:
         return [(b"d", events.key(before), before, None)]
     after = events.row(new, True)
-    if all(before[name] == after[name] for name in events.table.key):
-        return [(b"u", events.key(after), before, after)]
-    return [(b"d", events.key(before), before, None), (b"c", events.key(after), None, after)]
+    for name in events.table.key:
+        if before[name] != after[name]:
+            return [
+                (b"d", events.key(before), before, None),
+                (b"c", events.key(after), None, after),
+            ]
+    return [(b"u", events.key(after), before, after)]

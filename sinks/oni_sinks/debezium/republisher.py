@@ -27,6 +27,16 @@ from oni_sinks.reading.probe import Probe, topic_problem
 
 log = logging.getLogger(__name__)
 
+_BATCH_RECORDS = 15_000
+
+
+def with_own_defaults(config: Config) -> Config:
+    """Kafka gains nothing from a database's large batches, and events are larger than records."""
+    if "batch_records" in config.sink.model_fields_set:
+        return config
+    sink = config.sink.model_copy(update={"batch_records": _BATCH_RECORDS})
+    return config.model_copy(update={"sink": sink})
+
 
 def check_settings(config: Config, group: str, has_to_reach: bool) -> Format:
     if (settings := config.target.debezium) is None:

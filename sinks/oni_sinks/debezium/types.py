@@ -2,7 +2,7 @@
 
 from binascii import b2a_base64
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -66,10 +66,10 @@ def _decimal(type_: ColumnType) -> FieldType:
 
 
 def _unscaled(scale: int, digits: str) -> str:
-    whole, _, fraction = digits.partition(".")
-    if len(fraction) > scale:
-        raise ValueError("it has more digits than its scale")
-    number = int(whole + fraction.ljust(scale, "0"))
+    """An image shows all the digits of its scale."""
+    if scale and digits.find(".") != len(digits) - scale - 1:
+        raise ValueError("its digits do not fit its scale")
+    number = int(digits.replace(".", "") if scale else digits)
     size = (number + (number < 0)).bit_length() // 8 + 1
     return b2a_base64(number.to_bytes(size, "big", signed=True), newline=False).decode()
 
@@ -90,8 +90,13 @@ def _moment(type_: ColumnType, as_text: bool) -> FieldType:
         return FieldType({"type": "string"}, (lambda text: text + lacking) if lacking else None)
     is_fine = (type_.scale or 0) > 3
     name = f"io.debezium.time.{'Micro' * is_fine}{'Time' if is_time else 'Timestamp'}"
-    unit, day = timedelta(microseconds=1 if is_fine else 1000), "1970-01-01 " * is_time
+    day, unit = "1970-01-01 " * is_time, 1 if is_fine else 1000
     return FieldType(
         _named("int32" if is_time and not is_fine else "int64", name),
-        lambda text: (datetime.fromisoformat(day + text + lacking) - _EPOCH) // unit,
+        partial(_since_epoch, day, lacking, unit),
     )
+
+
+def _since_epoch(day: str, lacking: str, unit: int, text: str) -> int:
+    span = datetime.fromisoformat(day + text + lacking) - _EPOCH
+    return ((span.days * 86_400 + span.seconds) * 1_000_000 + span.microseconds) // unit

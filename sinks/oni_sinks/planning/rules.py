@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from oni_shared.core.image import AnyRow
 from oni_shared.errors import OniError
 from oni_shared.schema import Key, Table
-from oni_shared.types import LARGE_OBJECTS
 from oni_sinks.dialects.base import Dialect, TableName
 from oni_sinks.dialects.layout import Action, ForeignKey, Layout, TargetColumn
 
@@ -42,7 +41,7 @@ class TableRules:
         self.key_of: Callable[[AnyRow], Any] = itemgetter(*self.key) if self.key else lambda row: ()
         self.width = sum(not column.is_computed for column in layout.columns)
         """An image of this many columns leaves nothing of the target's row unsaid."""
-        self.late_columns = [n for n, type_ in source.types.items() if type_.kind in LARGE_OBJECTS]
+        self.late_columns = list(source.large_objects)
         """The producer reads these after the commit, by the row's key."""
         self.identities = {name for name, column in self.columns.items() if column.is_identity}
         self.folding = {name for name, column in self.columns.items() if column.storage.folds}

@@ -5,7 +5,7 @@ other members stand by.
 """
 
 import logging
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -168,7 +168,7 @@ class Follower:
             if entries[0].op == Op.GAP:
                 self._check_gap(entries[0], segment, is_new=seq > done)
                 continue
-            changes: Changes = (listed := self._changes(entries, is_ours))
+            changes: Changes = (listed := _changes(entries, self._tables, self._describe, is_ours))
             if seq <= done:
                 continue
             is_unfinished = seq == last and not segment.is_whole
@@ -179,24 +179,6 @@ class Follower:
             if not is_unfinished:
                 self._begun = None
                 yield Whole(header, changes, Position(places, seq), header.overlap and is_ours)
-
-    def _changes(self, entries: list[Entry], is_ours: bool) -> list[Change]:
-        """`is_ours`: any load that they belong to."""
-        changes, tables = [], self._tables
-        for entry in entries:
-            if entry.schema is not None:
-                self._describe(entry)
-            if (op := _OPS.get(entry.op)) is None:
-                raise OniError(f"A later release of oni wrote {entry}. Upgrade this one.")
-            table = tables[entry.owner, entry.table]
-            detail = None if entry.detail is None else _detail(entry.detail)
-            is_passed = (detail and detail.get(IN_LOAD)) if is_ours else op in _OF_LOADS
-            if table is not None and not is_passed:
-                lsn = 0 if entry.lsn is None else int(entry.lsn, 16)
-                changes.append(
-                    tuple.__new__(Change, (op, table, lsn, entry.before, entry.after, detail))
-                )
-        return changes
 
     def _describe(self, entry: Entry) -> None:
         name, schema = (entry.owner, entry.table), entry.schema or ""
@@ -211,6 +193,30 @@ class Follower:
                 f"{gap.seq}). To go on, run: oni table reload all --group {self._group}. Or reset "
                 "the group's offsets past it."
             )
+
+
+def _changes(
+    entries: list[Entry],
+    tables: Mapping[tuple[str, str], Table | None],
+    describe: Callable[[Entry], None],
+    is_ours: bool,
+) -> list[Change]:
+    """`is_ours`: any load that they belong to."""
+    changes = []
+    for entry in entries:
+        if entry.schema is not None:
+            describe(entry)
+        if (op := _OPS.get(entry.op)) is None:
+            raise OniError(f"A later release of oni wrote {entry}. Upgrade this one.")
+        table = tables[entry.owner, entry.table]
+        detail = None if entry.detail is None else _detail(entry.detail)
+        is_passed = (detail and detail.get(IN_LOAD)) if is_ours else op in _OF_LOADS
+        if table is not None and not is_passed:
+            lsn = 0 if entry.lsn is None else int(entry.lsn, 16)
+            changes.append(
+                tuple.__new__(Change, (op, table, lsn, entry.before, entry.after, detail))
+            )
+    return changes
 
 
 def _detail(text: str) -> dict[str, object] | None:

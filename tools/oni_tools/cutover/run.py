@@ -66,7 +66,7 @@ class Cutover:
         pipeline.wait_for_sink(last.published.mark)
         self._require_whole(last)
         self._say("The sink has applied all of it, and every table is streaming.")
-        self._verify()
+        self._verify(last)
         steps = self._schema_steps()
         self._set_counters(steps)
         self._say(f"Set {_counted(steps)}.")
@@ -91,9 +91,9 @@ class Cutover:
         if found := list(hindrances(self.verification, now.published)):
             raise OniError("\n".join(found))
 
-    def _verify(self) -> None:
+    def _verify(self, now: Glance) -> None:
         reports = []
-        for each in self.verification.reports():
+        for each in self.verification.reports(now.published):
             reports.append(each)
             self.report.tables.append(each.to_json())
             if each.is_whole or not each.agrees:

@@ -45,12 +45,12 @@ class Changed:
         query = "SELECT key FROM changed WHERE name = ?"
         return (orjson.loads(key) for (key,) in self._db.execute(query, [table.full_name.encode()]))
 
-    def read(self, pipeline: Pipeline) -> None:
-        """Takes in all that the source has committed by now. Raises UnsettledError."""
+    def read(self, pipeline: Pipeline, published: Published | None) -> None:
+        """Up to that checkpoint, or else all that the source committed. Raises UnsettledError."""
         if not self._proved:
             return
         with reading_kafka(), closing(TopicReader(pipeline.target.config.kafka)) as reader:
-            if (published := pipeline.published_past_reads()) is None:
+            if (published := published or pipeline.published_past_reads()) is None:
                 raise UnsettledError("Nothing is published on target.kafka.topic.")
             self._rule_out(published, {p: reader.bounds(p) for p in range(len(published.since))})
             if not (proofs := [proof for _, proof in self._proved.values()]):

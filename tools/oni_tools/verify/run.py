@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from oni_producer.model.selection import table_matches
+from oni_producer.outputs.kafka.checkpoint import Checkpoint as Published
 from oni_producer.stages.transforms import TableTransform, Transforms
 from oni_shared.config import Config
 from oni_shared.errors import ConfigError
@@ -36,13 +37,13 @@ class Verification:
         found = ((name, self._proofs.find(t, name, sinks)) for name, t in self.tables.items())
         return {name: proof for name, proof in found if proof}
 
-    def reports(self) -> Iterator[TableReport]:
+    def reports(self, published: Published | None = None) -> Iterator[TableReport]:
         pipeline = self.pipeline
         comparer = Comparer(pipeline, self.options, catalog.foreign_keys(pipeline.target))
         start = pipeline.sink_rows()
         proved = self.proved(start) if self.options.since_last else {}
         with closing(Changed({self.tables[n].table: p for n, p in proved.items()})) as changed:
-            changed.read(pipeline)
+            changed.read(pipeline, published)
             for name, transform in self.tables.items():
                 why = self._why_whole(transform, changed) if name in proved else _UNPROVED
                 if why:
