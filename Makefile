@@ -38,7 +38,7 @@ judges: core
 		$(BIN)/pytest tests/judge/estate/judges.py $(ARGS)
 
 model: core
-	addresses="$$($(BIN)/python scripts/stack up postgres mysql mariadb)" && eval "$$addresses" && \
+	addresses="$$($(BIN)/python scripts/stack up postgres pgbouncer mysql mariadb)" && eval "$$addresses" && \
 		$(BIN)/python -m tests.model $(ARGS)
 
 chaos: core

@@ -1,9 +1,6 @@
 """Fixtures that any test may use: the real servers, and the recorded data."""
 
 import json
-import os
-import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -24,17 +21,10 @@ settings.load_profile("seeded")
 
 
 def service_address(service):
-    """The address in ONI_TEST_<SERVICE>, else the local stack's. A missing service fails."""
-    variable = f"ONI_TEST_{service.upper()}"
-    if address := os.environ.get(variable):
-        return address
-    started = subprocess.run(
-        [CHECKOUT / "scripts/stack", "up", service], capture_output=True, text=True
-    )
-    for word in shlex.split(started.stdout):
-        if started.returncode == 0 and word.startswith(f"{variable}="):
-            return word.partition("=")[2]
-    pytest.fail(f"{variable} is not set, and `scripts/stack up {service}` said:\n{started.stderr}")
+    # Late, so that pytest rewrites that package's assertions.
+    from tests.support import stack
+
+    return stack.service_address(service)
 
 
 @pytest.fixture(autouse=True)

@@ -54,9 +54,9 @@ broker.heartbeat.interval.ms=500
 """
 
 
-def _jars() -> Path:
-    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    if not jars.exists():
+def jars() -> Path:
+    folder = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    if not folder.exists():
         if not shutil.which("mvn"):
             install("maven")
         say("fetching Kafka with Maven")
@@ -64,12 +64,14 @@ def _jars() -> Path:
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             fetched = Path(scratch, "jars")
             run(["mvn", "-B", "-q", "-f", POM, COPY_JARS, f"-DoutputDirectory={fetched}"])
-            if not jars.exists():
-                fetched.rename(jars)
-    return jars
+            if not folder.exists():
+                fetched.rename(folder)
+    return folder
 
 
-def _java(main_class: str, *arguments: str | Path, log_level: str = "warn") -> Command:
+def _java(
+    main_class: str, *arguments: str | Path, log_level: str = "warn", plugins: Path | None = None
+) -> Command:
     if not shutil.which("javac"):
         install("default-jdk-headless")
     return [
@@ -83,7 +85,7 @@ def _java(main_class: str, *arguments: str | Path, log_level: str = "warn") -> C
         f"-Dorg.slf4j.simpleLogger.defaultLogLevel={log_level}",
         "-Dorg.slf4j.simpleLogger.showDateTime=true",
         "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
-        *("-cp", _jars() / "*"),
+        *("-cp", os.pathsep.join(map(str, filter(None, (jars() / "*", plugins))))),
         main_class,
         *arguments,
     ]
@@ -94,6 +96,9 @@ class Kafka(Service):
     variable = "ONI_TEST_KAFKA"
     more_settings = ""
     """Lines for a private broker. They override SETTINGS, and may use its fields."""
+
+    plugins: Path | None = None
+    """A folder of classes for a private broker."""
 
     def address(self) -> str:
         return f"{HOST}:{self.port()}"
@@ -110,7 +115,7 @@ class Kafka(Service):
             run(_java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", settings))
         if self.log.exists():
             self.log.replace(self.log.with_name("previous.log"))
-        return _java("kafka.Kafka", settings, log_level="info")
+        return _java("kafka.Kafka", settings, log_level="info", plugins=self.plugins)
 
     def ready(self) -> bool:
         # The port opens well before the broker answers on it.

@@ -44,13 +44,17 @@ def install(*packages: str) -> None:
     run([*_updated_apt(*packages), "install", "--no-install-recommends", *packages])
 
 
-def unpack(package: str, folder: Path) -> None:
-    """A package's files, without its dependencies or the services that it would start."""
-    _updated_apt(package)
+def unpack(package: str, folder: Path, with_dependencies: bool = False) -> None:
+    """A package's files, without the services that it would start."""
+    apt = _updated_apt(package)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         run(["apt-get", "download", package], cwd=scratch)
-        run(["dpkg-deb", "--extract", *Path(scratch).glob("*.deb"), "files"], cwd=scratch)
+        [archive] = Path(scratch).glob("*.deb")
+        if with_dependencies:
+            needed = subprocess.check_output(["dpkg-deb", "--field", archive, "Depends"], text=True)
+            run([*apt, "satisfy", "--no-install-recommends", needed.strip()])
+        run(["dpkg-deb", "--extract", archive, "files"], cwd=scratch)
         Path(scratch, "files").rename(folder)
 
 

@@ -16,6 +16,16 @@ class ConfigError(OniError):
     exit_code = 2
 
 
+class LoginError(ConfigError):
+    """Another try could lock the account, so neither oni nor systemd makes one."""
+
+    def __init__(self, section: str, reason: str) -> None:
+        super().__init__(
+            f"{section}: {' '.join(reason.split()).rstrip('.')}. Check {section}.user and "
+            f"{section}.password, and that the account is neither locked nor expired."
+        )
+
+
 class DataError(OniError):
     """A value or a change cannot be carried exactly."""
 

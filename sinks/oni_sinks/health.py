@@ -58,7 +58,7 @@ class Health:
         """Replaced whole, so a reader needs no lock."""
         self.has_started = False
         self._lock = Lock()
-        self._logged = 0.0
+        self._logged = self._delivered = 0.0
 
     def target_is_up(self) -> None:
         self.has_started = True
@@ -86,8 +86,15 @@ class Health:
     def kafka_is_up(self, retention: Retention) -> None:
         self._update(kafka_outage=None, retention=retention)
 
-    def kafka_is_offline(self, reason: str) -> None:
-        self._update(kafka_outage=_continued(self.status.kafka_outage, reason))
+    def kafka_has_delivered(self) -> None:
+        self._delivered = monotonic()
+        if self.status.kafka_outage:
+            self._update(kafka_outage=None)
+
+    def kafka_is_offline(self, reason: str, since: float) -> None:
+        """Not if records have come since then: the question went to a broker that is down."""
+        if self._delivered < since:
+            self._update(kafka_outage=_continued(self.status.kafka_outage, reason))
 
     def _update(self, **fields: Any) -> None:
         with self._lock:

@@ -11,6 +11,8 @@ import click
 
 from tests.model.cases import MODES
 from tests.model.judge import ModelError, judge
+from tests.support.hosted import HOSTED
+from tests.support.stack import service_address
 from tests.support.targets import TARGETS
 
 _SEEDS_A_TURN = 250
@@ -22,8 +24,11 @@ def _turn(engine, mode, seeds):
         if engine == "sqlite":
             judge(seeds, mode=mode)
         else:
-            server, database = os.environ[f"ONI_TEST_{engine.upper()}"], f"model_{uuid4().hex[:12]}"
-            with closing(TARGETS[engine](server, database)) as target:
+            server, database = (
+                service_address(engine.partition("-")[0]),
+                f"model_{uuid4().hex[:12]}",
+            )
+            with closing((TARGETS | HOSTED)[engine](server, database)) as target:
                 judge(seeds, target, mode)
     except ModelError as error:
         return str(error)
@@ -34,7 +39,9 @@ def _turn(engine, mode, seeds):
 @click.option("--histories", default=100_000, help="How many.")
 @click.option("--first", default=0, help="The first seed.")
 @click.option(
-    "--target", type=click.Choice(("sqlite", "postgres", "mysql", "mariadb")), default="sqlite"
+    "--target",
+    type=click.Choice(("sqlite", "postgres", "mysql", "mariadb", *HOSTED)),
+    default="sqlite",
 )
 @click.option("--mode", type=click.Choice(sorted(set(MODES))), help="Default: the seed's own.")
 @click.option("--jobs", default=os.cpu_count(), help="Processes.")

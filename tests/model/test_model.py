@@ -9,6 +9,7 @@ from oni_sinks.planning.settle import Settlement
 from oni_sinks.writing.transaction import TargetTransaction
 from tests.model.judge import ModelError, judge
 from tests.support.fixtures import on
+from tests.support.hosted import HOSTED
 
 RARE_HISTORIES = (4637, 6192)
 """Each is of a kind that the short run lacks."""
@@ -27,6 +28,11 @@ def test_a_rare_history(seed):
 @on("postgres", "mysql", "mariadb")
 def test_on_a_server(target):
     judge(range(1000, 1080), target)
+
+
+@on(*HOSTED)
+def test_on_a_hosted_server(target):
+    judge(range(2000, 2030), target)
 
 
 def consistent_after_each_part(monkeypatch):

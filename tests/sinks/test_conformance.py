@@ -6,12 +6,14 @@ import pytest
 
 from oni_sinks.writing.refusals import RefusedChangeError
 from tests.support.capture import Capture
-from tests.support.fixtures import on_every_target
+from tests.support.fixtures import on
+from tests.support.hosted import HOSTED
 from tests.support.ledger_workload import DDL, LedgerWorkload
 from tests.support.random_values import AWKWARD_TEXT, DATETIME_TYPES, interval_types, random_value
+from tests.support.targets import TARGETS
 from tests.support.workload import Workload
 
-pytestmark = on_every_target
+pytestmark = on(*TARGETS, *HOSTED)
 
 BIGGEST = "9223372036854775807"
 EXTREMES = {

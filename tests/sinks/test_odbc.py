@@ -13,7 +13,7 @@ from oni_sinks.drivers.base import Fault, TargetError
 from tests.support.certificates import certificate
 from tests.support.fixtures import on
 from tests.support.odbc_targets import PrivateDsn
-from tests.support.tds_greeter import TdsGreeter
+from tests.support.tds.greeter import TdsGreeter
 
 on_both_drivers = on("odbc-postgres", "odbc-mariadb")
 TABLE = TableName("", "t")

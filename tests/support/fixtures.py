@@ -6,9 +6,11 @@ from uuid import uuid4
 import pytest
 
 from tests.support.direct import Direct
+from tests.support.hosted import HOSTED
 from tests.support.pipeline import Pipeline
 from tests.support.scripted import Scripted
 from tests.support.targets import TARGETS
+from tests.support.tds.target import TdsTarget
 
 
 def on(*names):
@@ -29,7 +31,7 @@ def unique_name():
 
 @pytest.fixture
 def target(request, unique_name):
-    engine = TARGETS[getattr(request, "param", "postgres")]
+    engine = (TARGETS | HOSTED | {"tds": TdsTarget})[getattr(request, "param", "postgres")]
     with closing(engine(request.getfixturevalue(engine.server_fixture), unique_name)) as database:
         yield database
 

@@ -10,15 +10,9 @@ from oni_sinks.schema_changes import history
 from oni_sinks.state import checkpoint, fillers, registry, table_states
 from oni_sinks.state.ledger import Ledger
 
-_LEDGERS = (
-    checkpoint.TABLE,
-    registry.TABLE,
-    fillers.TABLE,
-    letters.TABLE,
-    letters.PIECES,
-    history.TABLE,
-    table_states.TABLE,
-)
+FIRST_LEDGERS = (checkpoint.TABLE, registry.TABLE, fillers.TABLE, table_states.TABLE)
+"""Those that a first load makes."""
+LEDGERS = (*FIRST_LEDGERS, letters.TABLE, letters.PIECES, history.TABLE)
 
 
 class ScratchLedgers:
@@ -42,7 +36,7 @@ class ScratchLedgers:
 
 
 def _ledgers(target: Target) -> list[Ledger]:
-    return list(filter(Ledger.exists, (Ledger(target, table, None) for table in _LEDGERS)))
+    return list(filter(Ledger.exists, (Ledger(target, table, None) for table in LEDGERS)))
 
 
 def _drop(target: Target, name: TableName) -> None:

@@ -1,11 +1,12 @@
 """Every use of informix-driver's private parts, which is why its version is pinned."""
 
+import re
 import struct
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from informix_db import Connection, DatabaseError, _resultset, cursors
+from informix_db import Connection, DatabaseError, OperationalError, _resultset, cursors
 from informix_db._protocol import ProtocolError as ProtocolError
 
 from oni_shared.informix.errors import TooLargeError
@@ -16,12 +17,30 @@ _CHUNK_BYTES = 32000
 _DONE_BYTES = 14
 _NOT_IN_TRANSACTION, _NO_ROWS = -255, 100
 _REQUEST = struct.Struct("!hhHiHh")
+# The block that IBM's JDBC driver reads the SQL code from.
+_REJECTION = re.compile(rb"\0\x66.{6}([\x80-\xff].)", re.DOTALL)
 _SHORT_TEXT, _LONG_TEXT, _OPAQUE = (13, 16), 43, (40, 41)
 
 StoredRow = list[bytes | None]
 
 # We mark values only with `?`. The driver would also take the :05 of DATETIME (07:05) for a mark.
 cursors._rewrite_numeric_to_qmark = lambda sql: sql
+
+
+class RejectedError(OperationalError):
+    """The server's answer to a login. The driver's own error has no code."""
+
+    def __init__(self, answer: bytes) -> None:
+        found = _REJECTION.search(answer)
+        self.code = int.from_bytes(found[1], signed=True) if found else 0
+        super().__init__(f"error {self.code}" if found else "it gave no reason")
+
+
+def _raise_rejection(_: Connection, reader: Any) -> None:
+    raise RejectedError(reader._source.read())
+
+
+Connection._raise_from_rejection = _raise_rejection  # type: ignore[assignment,method-assign]
 
 
 def set_encoding(connection: Connection, encoding: str) -> None:

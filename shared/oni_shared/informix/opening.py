@@ -5,13 +5,16 @@ from contextlib import closing
 
 import informix_db
 
+from oni_shared.errors import LoginError, OniError
 from oni_shared.informix.connection import DRIVER_ERRORS, Connection, translated
+from oni_shared.informix.driver import RejectedError
 from oni_shared.informix.errors import ConnectionLostError, InformixError, LoginRefusedError
 from oni_shared.informix.login import Login, Modes
 from oni_shared.informix.sqlhosts import Endpoint
 from oni_shared.locales import codec_for
 
 _CONNECT_SECONDS = 10
+_WRONG_PASSWORD = (-951, -952)
 _SYSTEM_LOCALE = "en_US.819"
 # Of HDR, with shared disks, and remote standalone.
 _SECONDARIES = {2, 3, 4}
@@ -120,7 +123,7 @@ def _open(
     return Connection(raw, endpoint.server, locale, encoding, modes, autocommit)
 
 
-def _login_error(login: Login, endpoint: Endpoint, error: Exception) -> InformixError:
+def _login_error(login: Login, endpoint: Endpoint, error: Exception) -> OniError:
     where = f"Informix server {endpoint.server} ({endpoint.host}:{endpoint.port})"
     section = login.section
     if "TLS handshake" in str(error):
@@ -129,8 +132,9 @@ def _login_error(login: Login, endpoint: Endpoint, error: Exception) -> Informix
             f"{where}: {error}. oni never falls back to plain text. "
             f"Check {section}.tls, and that this port is an onsocssl one."
         )
-    # The driver gives a rejection no code.
-    if "rejected the connection" in str(error):
+    if isinstance(error, RejectedError) and error.code in _WRONG_PASSWORD:
+        return LoginError(section, f"{where} refused the login of {login.user} ({error})")
+    if isinstance(error, RejectedError):
         return LoginRefusedError(
             f"{where} refused the login of {login.user}. Check {section}.user and "
             f"{section}.password, and that {section}.server is the server's own name ({error})."

@@ -1,9 +1,6 @@
 """What only Kafka's admin interface tells. Every method may raise KafkaException."""
 
-import logging
-import time
 from collections import deque
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
@@ -12,10 +9,8 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]  # public, but
     ConfigResource,
     OffsetSpec,
 )
-from confluent_kafka.cimpl import NewTopic
 
 from oni_shared.config.kafka import KafkaConfig
-from oni_shared.errors import OniError
 from oni_shared.kafka.clients import (
     NO_TOKEN,
     REQUEST_SECONDS,
@@ -24,18 +19,6 @@ from oni_shared.kafka.clients import (
     raise_if_hopeless,
 )
 from oni_shared.kafka.reader import partitions_in
-
-log = logging.getLogger(__name__)
-
-_CREATION_REFUSALS = {
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.POLICY_VIOLATION,
-    KafkaError.INVALID_REPLICATION_FACTOR,
-    KafkaError.INVALID_PARTITIONS,
-    KafkaError.INVALID_CONFIG,
-    KafkaError.TOPIC_EXCEPTION,
-}
 
 
 class Admin:
@@ -76,55 +59,16 @@ class Admin:
         return {place.partition: answer.result().offset for place, answer in answers.items()}
 
     def settings(self, topic: str) -> dict[str, str]:
+        return self._settings_of(ConfigResource(ConfigResource.Type.TOPIC, topic))
+
+    def broker_settings(self, broker: int) -> dict[str, str]:
+        return self._settings_of(ConfigResource(ConfigResource.Type.BROKER, str(broker)))
+
+    def _settings_of(self, resource: ConfigResource) -> dict[str, str]:
         # Serves the client's log, which would otherwise pile up.
         self.client.poll(0)
-        resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
         answers = self.client.describe_configs([resource], request_timeout=self.timeout)
         return {name: entry.value for name, entry in answers[resource].result().items()}
-
-    def new_topic(self, name: str, partitions: int, settings: Mapping[str, object]) -> NewTopic:
-        """As durable as `target.kafka` asks."""
-        kafka = self.kafka
-        replicas = kafka.replication_factor or min(3, len(self.metadata(kafka.topic).brokers))
-        common = {
-            "min.insync.replicas": kafka.min_insync_replicas or (2 if replicas >= 3 else 1),
-            "max.message.bytes": kafka.max_message_bytes,
-        }
-        config = {key: str(value) for key, value in {**common, **settings}.items()}
-        return NewTopic(name, partitions, replicas, config=config)
-
-    def command_for(self, topic: NewTopic) -> str:
-        return (
-            f"kafka-topics.sh --bootstrap-server {self.kafka.brokers} --create "
-            f"--topic {topic.topic} --partitions {topic.num_partitions} "
-            f"--replication-factor {topic.replication_factor}"
-        ) + "".join(f" --config {key}={value}" for key, value in (topic.config or {}).items())
-
-    def create(self, wanted: list[NewTopic]) -> None:
-        """Returns once they can be used. Raises OniError with the commands, if it may not."""
-        if not self.kafka.create_topics:
-            raise self._ask_to_create(wanted, "target.kafka.create_topics is false")
-        for name, answer in self.client.create_topics(wanted, request_timeout=self.timeout).items():
-            try:
-                answer.result()
-                log.info("Created topic %s.", name)
-            except KafkaException as exception:
-                error = error_of(exception)
-                if error.code() in _CREATION_REFUSALS:
-                    missing = [topic for topic in wanted if not self.partition_count(topic.topic)]
-                    reason = f"Kafka refused to create {name} ({error.str().rstrip('.')})"
-                    raise self._ask_to_create(missing, reason) from None
-                if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise
-        deadline = time.monotonic() + self.timeout
-        while not all(self.partition_count(topic.topic) for topic in wanted):
-            if time.monotonic() > deadline:
-                raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
-            time.sleep(0.05)
-
-    def _ask_to_create(self, missing: list[NewTopic], reason: str) -> OniError:
-        commands = "".join(f"\n  {self.command_for(topic)}" for topic in missing)
-        return OniError(f"A topic is missing, and {reason}. Run:{commands}")
 
     def members(self, group: str) -> list[str]:
         """The host of each process in the group."""

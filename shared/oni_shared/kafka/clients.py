@@ -26,6 +26,10 @@ _REFUSALS = {
     KafkaError.GROUP_AUTHORIZATION_FAILED: _GRANT.format("the group"),
     KafkaError.CLUSTER_AUTHORIZATION_FAILED: _GRANT.format("the cluster"),
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: _GRANT.format("the transactional id"),
+    KafkaError.INVALID_SESSION_TIMEOUT: "Set sink.session_timeout_ms within the brokers' "
+    "group.min.session.timeout.ms and group.max.session.timeout.ms",
+    KafkaError.GROUP_MAX_SIZE_REACHED: "Run fewer processes, or raise the brokers' group.max.size",
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL: "Another program uses this group. Set sink.group",
 }
 # librdkafka reports a connection that breaks during a login as a failed login.
 _BROKEN_CONNECTION = ("Local: Broker transport failure", "Local: Timed out")
@@ -153,7 +157,9 @@ def raise_if_hopeless(error: KafkaError) -> None:
     if NO_TOKEN in reason:
         remedy = _PROVIDER if _REFUSED_CLIENT.search(reason) else None
     if remedy and not any(words in reason for words in _BROKEN_CONNECTION):
-        raise OniError(f"Kafka refused access: {reason}. {remedy}.")
+        # systemd does not repeat what ends with a ConfigError, so no account gets locked.
+        kind = ConfigError if remedy in (_LOGIN, _PROVIDER) else OniError
+        raise kind(f"Kafka refused access: {reason}. {remedy}.")
     if any(words in reason for words in _BAD_CERTIFICATE):
         raise OniError(
             f"TLS to Kafka failed on a certificate: {reason}. In target.kafka.properties, check "

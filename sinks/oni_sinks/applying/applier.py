@@ -115,7 +115,7 @@ class Applier:
         try:
             self._target.connect()
         except TargetError as error:
-            # A server that is starting, stopping or full also refuses a login that worked.
+            # A server that is starting, stopping or full also turns away a login that worked.
             if self._has_connected:
                 raise TargetError(Fault.OFFLINE, str(error)) from None
             raise
@@ -127,6 +127,8 @@ class Applier:
         reading, session = self._work
         if batch.reading is not reading or (claim := self._claim) is None:
             return
+        if batch.segments:
+            self._health.kafka_has_delivered()
         began = monotonic()
         try:
             session.take(batch.segments)
@@ -153,6 +155,7 @@ class Applier:
         if batch.is_caught_up and not session.is_in_transaction:
             if 0 in self._assignment.partitions:
                 self._oversight.ask_for_first_load(session.tables)
+                self._oversight.validates_keys(session.tables, self._until_caught_up)
             if self._until_caught_up:
                 self._oversight.report_soon()
                 self._oversight.reports(session, claim)

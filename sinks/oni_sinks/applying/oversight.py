@@ -12,15 +12,19 @@ from oni_sinks.intake.tables import Tables
 from oni_sinks.meter import Meter
 from oni_sinks.state.checkpoint import Checkpoint
 from oni_sinks.state.table_states import Phase
+from oni_sinks.writing.lifting import validate_lifted
 
 log = logging.getLogger(__name__)
+
+_VALIDATION_SECONDS = 30
 
 
 class Oversight:
     def __init__(self, target: Target, liaison: Liaison, meter: Meter) -> None:
         self._target, self._liaison, self._meter = target, liaison, meter
         self._wants_first_load = target.config.sink.wait_for_load
-        self._due = self._rested = 0.0
+        self._due = self._rested = self._validation_due = 0.0
+        self._broken_keys: set[str] = set()
 
     def report_soon(self) -> None:
         self._due = self._rested = 0.0
@@ -55,6 +59,18 @@ class Oversight:
             is_asked = take_resumes(tables, resumes, claim.partitions)
             tables.states.save()
         return is_asked
+
+    def validates_keys(self, tables: Tables, is_last_chance: bool) -> None:
+        """Call when it has caught up. A load would only break them again."""
+        if not self._target.dialect.lifts_foreign_keys:
+            return
+        if (began := monotonic()) < self._validation_due and not is_last_chance:
+            return
+        if all(row.phase is Phase.STREAMING for row in tables.states.rows.values()):
+            for name in set(validate_lifted(self._target)) - self._broken_keys:
+                self._broken_keys.add(name)
+                log.warning("Rows break the foreign key %s, which stays NOT VALID so long.", name)
+        self._validation_due = began + max(_VALIDATION_SECONDS, 100 * (monotonic() - began))
 
     def ask_for_first_load(self, tables: Tables) -> None:
         if self._wants_first_load:

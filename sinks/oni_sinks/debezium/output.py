@@ -11,8 +11,8 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from oni_shared.config import Config
 from oni_shared.config.debezium import DebeziumConfig
 from oni_shared.errors import OniError
-from oni_shared.kafka.admin import Admin
 from oni_shared.kafka.clients import REQUEST_SECONDS, client_settings
+from oni_shared.kafka.creation import Creator
 from oni_shared.kafka.transactions import unwrapped
 from oni_sinks.reading.member import Member
 from oni_sinks.reading.positions import GroupOffsets, Position
@@ -35,8 +35,8 @@ class Output(GroupOffsets):
         self._known: set[str] = set()
 
     @cached_property
-    def admin(self) -> Admin:
-        return Admin(self._kafka)
+    def admin(self) -> Creator:
+        return Creator(self._kafka)
 
     def claim(self, probe: Probe, partitions: int) -> Position | None:
         """Fences any earlier process, which settles its open transaction."""

@@ -110,6 +110,7 @@ class Republisher:
         self._health.target_is_up()
         if isinstance(event, Batch) and event.segments:
             self.meter.add_batch(event.segments, count, began)
+            self._health.kafka_has_delivered()
             self._health.is_moving()
             self._notes.has_advanced()
             if count:

@@ -18,6 +18,8 @@ from oni_sinks.dialects.storage import (
 
 PARAM = "\0"
 """Stands for a bound value until a driver puts its own mark there. No name can hold it."""
+OWN_KEY = "oni_row"
+"""The hidden primary key of a table that has none, on a server that demands one."""
 
 
 class TableName(NamedTuple):
@@ -52,6 +54,8 @@ class CatalogQueries:
     """As `unique_keys`, where suspending foreign keys silences their check too."""
     unsafe_storage: str = ""
     """What sort of table it is, if that does not roll back or does not outlast a crash."""
+    hiding_policy: str = ""
+    """The statement that would show this user the rows that a policy may now hide."""
     attributes: str = ""
     """A column's `Attributes`. It binds the column's name too."""
 
@@ -80,7 +84,7 @@ class Dialect:
     counts_name_bytes: ClassVar[bool] = True
     """That limit is in bytes of UTF-8, not in characters."""
     longest_key: ClassVar[int] = 0
-    """In bytes, where an index cannot hold the keys of the sink's own tables; else 0."""
+    """In bytes of text, where an index cannot hold the keys of the sink's own tables; else 0."""
     ignores_name_case: ClassVar[bool] = False
     """Even in a quoted name."""
     transactional_ddl: ClassVar[bool] = True
@@ -120,6 +124,8 @@ class Dialect:
     storages: ClassVar[Mapping[str, Storage]] = STANDARD_TYPES
 
     table_options: ClassVar[str] = ""
+    demands_key: ClassVar[str] = ""
+    """Asks whether the server refuses a table without a primary key."""
 
     literals: ClassVar[Mapping[str, str]] = {
         "true": "TRUE",
@@ -160,6 +166,8 @@ class Dialect:
     nothing), {null} (" NOT NULL" or nothing) and {clauses}.
     "drop key" and "drop primary key" may use {index}, {qualified_index} and {columns}.
     """
+    restates_nullability: ClassVar[bool] = True
+    """It takes "allow null" and "require" for a column that is so already."""
 
     session: ClassVar[tuple[str, ...]] = ()
     """Statements that set up a new connection."""
@@ -170,11 +178,15 @@ class Dialect:
     savepoint: ClassVar[str] = "SAVEPOINT {}"
     rollback_to: ClassVar[str] = "ROLLBACK TO SAVEPOINT {}"
     release: ClassVar[str] = "RELEASE SAVEPOINT {}"
+    transaction_state: ClassVar[str] = ""
+    """Where a refusal can end the transaction: gives 1 if it can still be committed."""
     truncate: ClassVar[str] = "DELETE FROM {}"
     """Must roll back with its transaction."""
     suspend_foreign_keys: ClassVar[tuple[str, str] | None] = None
     """The statements that suspend and restore them for this session alone."""
     suspend_needs: ClassVar[str] = ""
+    lifts_foreign_keys: ClassVar[bool] = False
+    """An owner who may not suspend them can drop them, and add them again, in a transaction."""
     suspension_silences_triggers: ClassVar[bool] = False
     loses_idle_cascades: ClassVar[bool] = False
     """It drops a parent's update, unannounced, if a child already holds the value to cascade."""
@@ -221,6 +233,10 @@ class Dialect:
     def column_types(self, table: Table) -> dict[str, str]:
         """For an engine in which a column's type depends on the keys, or on the row's width."""
         return {name: self.column_type(type_) for name, type_ in table.types.items()}
+
+    def widened(self, now: str, wanted: str) -> str:
+        """The nearest type that ALTER TABLE can give such a column."""
+        return wanted
 
     def listed_type(self, listed: str) -> str:
         """Spells a type that the catalog query can give only in code."""
@@ -271,6 +287,10 @@ class Dialect:
             lines.append(index)
         body = ",\n  ".join(lines)
         return f"CREATE TABLE {self.qualify(name)} (\n  {body}\n) {self.table_options}".rstrip()
+
+    def with_own_key(self, create_table: str) -> str:
+        """For an engine that has `demands_key`."""
+        raise NotImplementedError
 
     def finding_index(self, table: Table, chosen: Collection[str]) -> str | None:
         """A line of CREATE TABLE that indexes a table with no key, bar its `chosen` columns."""

@@ -30,6 +30,8 @@ _REORG = "\nCALL SYSPROC.ADMIN_CMD('REORG TABLE {table}')"
 
 class Db2(Enterprise):
     name = "db2"
+    is_unicode = True
+    """Only such a database has CODEUNITS32. The driver sets this."""
     catalog = CatalogQueries(
         default_schema="SELECT CURRENT SCHEMA FROM SYSIBM.SYSDUMMY1",
         # IBM, "SYSCAT.COLUMNS catalog view". The LENGTH of a DECFLOAT is in bytes.
@@ -133,6 +135,8 @@ class Db2(Enterprise):
             return self.types["partial datetime"]
         if sort == "text" and 4 * type_.length > _VARCHAR_BYTES:
             return f"CLOB({4 * type_.length} OCTETS)"
+        if sort == "text" and not self.is_unicode:
+            return f"VARCHAR({type_.length} OCTETS)"
         return super().column_type(type_)
 
     def column_types(self, table: Table) -> dict[str, str]:
@@ -193,7 +197,8 @@ class Db2(Enterprise):
         if storage.family is not Family.TEXT or storage.padded:
             return equal
         bound = f"CAST({PARAM} AS VARCHAR({_VARCHAR_BYTES} OCTETS))"
-        lengths = (f"CHARACTER_LENGTH({text}, CODEUNITS32)" for text in (self.quote(column), bound))
+        unit = "CODEUNITS32" if self.is_unicode else "OCTETS"
+        lengths = (f"CHARACTER_LENGTH({text}, {unit})" for text in (self.quote(column), bound))
         return f"{equal} AND {' = '.join(lengths)}"
 
 

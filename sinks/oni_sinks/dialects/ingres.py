@@ -58,6 +58,8 @@ class Ingres(Dialect):
     )
 
     longest_name = 256
+    # A B-tree key has 1,000 bytes on the default page, and an NVARCHAR takes two a character.
+    longest_key = 500
     types = {
         **Dialect.types,
         "float32": "FLOAT4",
@@ -110,7 +112,7 @@ class Ingres(Dialect):
     rollback_to = "ROLLBACK TO {}"
     release = ""
     # `truncate` stays DELETE: TRUNCATE TABLE drops indexes that are not persistent, says its page.
-    insert_override = "OVERRIDING SYSTEM VALUE "
+    # No `insert_override`: Ingres refuses the clause on a table without an ALWAYS identity.
     just_one = "tid = (SELECT MIN(tid) FROM {table} WHERE {where})"
 
     def column_types(self, table: Table) -> dict[str, str]:

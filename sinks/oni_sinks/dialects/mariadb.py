@@ -15,6 +15,7 @@ class Mariadb(Mysql):
     off_page, longest_kept = 21, 255
     types = types_in(exact_collation)
     table_options = table_options_in(exact_collation)
+    demands_key = "SELECT @@innodb_force_primary_key"
 
     def attributes(self, ask: Ask, table: TableName, column: str, new_type: str) -> Attributes:
         """It shows a binary default raw, and a character of four bytes as a question mark."""

@@ -157,6 +157,8 @@ class Mssql(Dialect):
     savepoint = "SAVE TRANSACTION {}"
     rollback_to = "ROLLBACK TRANSACTION {}"
     release = ""
+    # XACT_ABORT is on within a trigger, so its THROW ends the transaction (SET XACT_ABORT).
+    transaction_state = "SELECT CASE WHEN @@TRANCOUNT = 0 THEN 0 ELSE XACT_STATE() END"
     truncate = "TRUNCATE TABLE {}"
     first_row = "SELECT TOP (1) 1 FROM {table} WHERE {where}"
     just_one = _JUST_ONE + "{where}"

@@ -9,7 +9,15 @@ from typing import ClassVar
 from oni_shared.schema import Table
 from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
-from oni_sinks.dialects.base import PARAM, Ask, Attributes, CatalogQueries, Dialect, TableName
+from oni_sinks.dialects.base import (
+    OWN_KEY,
+    PARAM,
+    Ask,
+    Attributes,
+    CatalogQueries,
+    Dialect,
+    TableName,
+)
 from oni_sinks.dialects.floats import finite, finite_single
 from oni_sinks.dialects.mysql_columns import attributes_in
 from oni_sinks.dialects.mysql_widths import KEPT_IN_PAGE, spilled_columns, telling_columns
@@ -67,7 +75,7 @@ class Mysql(Dialect):
         # AUTO_INCREMENT takes a given value like any other column, so it counts as no identity.
         columns=f"""
             SELECT column_name, CONCAT_WS(' COLLATE ', column_type, collation_name),
-              0, COALESCE(generation_expression, '') <> ''
+              0, COALESCE(generation_expression, '') <> '' OR column_name = '{OWN_KEY}'
             FROM information_schema.columns WHERE {_TABLE} ORDER BY ordinal_position""",
         # An indexed expression has no name, and so matches no column of the source.
         unique_keys=f"""
@@ -107,6 +115,7 @@ class Mysql(Dialect):
     """It reckons so for any column of more bytes than this, too."""
     types = types_in(exact_collation)
     table_options = table_options_in(exact_collation)
+    demands_key = "SELECT @@sql_require_primary_key"
     storages = {
         **stored.STANDARD_TYPES,
         **{name: replace(stored.INTEGER, precision=bits) for name, bits in _INTEGER_BITS.items()},
@@ -167,6 +176,11 @@ class Mysql(Dialect):
 
     def _spilled(self, table: Table) -> set[str]:
         return spilled_columns(table, super().column_types(table), self.off_page)
+
+    def with_own_key(self, create_table: str) -> str:
+        columns, end, options = create_table.rpartition("\n) ")
+        key = f"{OWN_KEY} BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"
+        return f"{columns},\n  {key}{end}{options}"
 
     def finding_index(self, table: Table, chosen: Collection[str]) -> str | None:
         """Without it, each change to a table with no key would scan the table."""

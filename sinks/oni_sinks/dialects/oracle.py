@@ -82,6 +82,9 @@ class Oracle(Enterprise):
         triggers="""
             SELECT 1 FROM all_triggers
             WHERE table_owner = ? AND table_name = ? AND status = 'ENABLED'""",
+        attributes="""
+            SELECT '', CASE WHEN nullable = 'N' THEN 1 ELSE 0 END, '', '' FROM all_tab_cols
+            WHERE owner = ? AND table_name = ? AND column_name = ?""",
     )
 
     holds_empty_text = False
@@ -137,7 +140,8 @@ class Oracle(Enterprise):
     }
     nul_literal = "CHR(0)"
     longest_literal = VARCHAR_BYTES
-    # Unverified: restating NOT NULL is ORA-01442, and no column can become an identity (ORA-30673).
+    # That would be ORA-01451 or ORA-01442.
+    restates_nullability = False
     alterations = {
         "add": "ALTER TABLE {table} ADD ({column} {type})",
         "drop": Dialect.alterations["drop"],
@@ -177,6 +181,12 @@ class Oracle(Enterprise):
             for name, type_ in table.types.items()
             if name in (*table.key, *table.primary_key) and sort_of(type_) == "text"
         }
+
+    def widened(self, now: str, wanted: str) -> str:
+        """No VARCHAR2 can become a CLOB (ORA-22858). The server refuses what then does not fit."""
+        if wanted == self.types["large text"] and not self.storage(now).is_large:
+            return self.types["text"].format(length=VARCHAR_BYTES)
+        return wanted
 
     def storage(self, spelling: str) -> Storage:
         spelling, _, character_set = spelling.upper().partition(" IN ")

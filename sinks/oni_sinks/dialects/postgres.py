@@ -1,11 +1,13 @@
 """PostgreSQL 12 and later."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
+from oni_shared.schema import Table
 from oni_shared.temporal import interval_amount
 from oni_shared.types import ColumnType, Family, Unit
 from oni_sinks.dialects import storage as stored
-from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect
+from oni_sinks.dialects.base import PARAM, CatalogQueries, Dialect, TableName
 from oni_sinks.dialects.intervals import DAY, clock
 from oni_sinks.dialects.storage import Converter, MisfitError, Storage
 
@@ -60,6 +62,14 @@ class Postgres(Dialect):
         unsafe_storage=f"""{_TREE}
             SELECT 'UNLOGGED' FROM pg_class JOIN tree ON id = oid
             WHERE relkind = 'r' AND relpersistence = 'u'""",
+        hiding_policy=f"""
+            SELECT 'CREATE POLICY oni_sink ON ' || CAST(oid AS regclass) || ' TO '
+              || quote_ident(current_user) || ' USING (true), and drop any restrictive one'
+            FROM pg_class c WHERE oid = {_TABLE} AND row_security_active(oid) AND NOT COALESCE((
+              SELECT bool_and(polpermissive) AND bool_or(polcmd = '*'
+                AND pg_get_expr(polqual, polrelid) = 'true')
+              FROM pg_policy WHERE polrelid = c.oid AND EXISTS (SELECT FROM unnest(polroles) r
+                WHERE CASE r WHEN 0 THEN true ELSE pg_has_role(r, 'USAGE') END)), false)""",
         attributes=f"""
             SELECT quote_ident(nspname) || '.' || quote_ident(collname), 0, '', ''
             FROM pg_attribute JOIN pg_collation c ON c.oid = attcollation
@@ -116,7 +126,10 @@ class Postgres(Dialect):
         "SET LOCAL session_replication_role = replica",
         "SET LOCAL session_replication_role = DEFAULT",
     )
-    suspend_needs = "GRANT SET ON PARAMETER session_replication_role (before version 15: superuser)"
+    suspend_needs = (
+        "ownership of the child tables, or GRANT SET ON PARAMETER session_replication_role"
+    )
+    lifts_foreign_keys = True
     suspension_silences_triggers = True
     insert_override = "OVERRIDING SYSTEM VALUE "
     # ctid alone repeats across a table's partitions.
@@ -124,6 +137,14 @@ class Postgres(Dialect):
     just_some = (
         "(tableoid, ctid) IN (SELECT tableoid, ctid FROM {table} WHERE {where} LIMIT {count:d})"
     )
+
+    def create_table(
+        self, name: TableName, table: Table, chosen: Mapping[str, str] | None = None
+    ) -> str:
+        """In a publication, a table with no replica identity takes no update or delete."""
+        statement = super().create_table(name, table, chosen)
+        identity = f";\nALTER TABLE {self.qualify(name)} REPLICA IDENTITY FULL"
+        return statement if table.primary_key else statement + identity
 
     def storage(self, spelling: str) -> Storage:
         """The catalog names a collation only if it takes different texts for equal."""

@@ -44,6 +44,13 @@ class DataFaultError(TargetError):
     pass
 
 
+class TransactionEndedError(TargetError):
+    """Over a row, the server has undone the whole transaction, savepoints and all."""
+
+    place: int | None = None
+    """Of the change at fault among those being written, if that is known."""
+
+
 class Target(ABC):
     """One connection. Nothing is durable before `commit`; every failure is a TargetError."""
 
@@ -149,11 +156,20 @@ class Target(ABC):
         self.execute(self.dialect.savepoint.format(name))
         try:
             yield
-        except DataFaultError:
+        except DataFaultError as error:
+            if self._has_ended_transaction():
+                # Otherwise each later statement would commit by itself.
+                self.rollback()
+                self.begin()
+                raise TransactionEndedError(Fault.CONFIGURATION, str(error)) from None
             self.execute(self.dialect.rollback_to.format(name))
             self.execute(self.dialect.release.format(name))
             raise
         self.execute(self.dialect.release.format(name))
+
+    def _has_ended_transaction(self) -> bool:
+        query = self.dialect.transaction_state
+        return bool(query) and self.query(query)[0][0] != 1
 
     def check_deferred(self) -> None:
         for statement in self.dialect.check_deferred:

@@ -5,7 +5,8 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from oni_shared.core.cells import Values
-from oni_shared.schema import Key
+from oni_shared.errors import OniError
+from oni_shared.schema import Key, Table
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.layout import Action, ForeignKey, ForeignKeys, Layout, TargetColumn
 from oni_sinks.drivers.base import Fault, Target, TargetError
@@ -99,3 +100,17 @@ def create(target: Target, name: TableName, statement: str) -> None:
         if exists(target, name):
             raise TargetError(Fault.TRANSIENT, f"another process created {name}") from None
         raise TargetError(Fault.CONFIGURATION, f"cannot create {name}: {error}") from None
+
+
+def as_demanded(target: Target, create_table: str, table: Table) -> str:
+    """The statement, with a hidden primary key if the server takes no table without one."""
+    query = "" if table.primary_key else target.dialect.demands_key
+    is_demanded = query and int(target.query(query)[0][0])
+    return target.dialect.with_own_key(create_table) if is_demanded else create_table
+
+
+def check_policies(target: Target, name: TableName) -> None:
+    """A load could not empty the table of rows that it does not see."""
+    query = target.dialect.catalog.hiding_policy
+    for (remedy,) in _ask(target, query, name) if query else ():
+        raise OniError(f"Row-level security may hide rows of {name} from the sink. Run: {remedy}.")

@@ -9,8 +9,9 @@ from typing import Any
 
 import ibm_db
 
+from oni_shared.config import Config
 from oni_shared.core.cells import Values
-from oni_shared.errors import ConfigError, OniError
+from oni_shared.errors import ConfigError, LoginError, OniError
 from oni_sinks.dialects.db2 import Db2
 from oni_sinks.dialects.enterprise import LargeText
 from oni_sinks.drivers.base import Fault, Target, TargetError
@@ -19,6 +20,7 @@ from oni_sinks.drivers.sqlstates import FOREIGN_KEY_STATES, fault_of_sqlstate
 LOGIN_SECONDS = 10
 _ANSWER_SECONDS = 1800
 _UTF_8 = 1208
+_REFUSED_LOGIN = 30082
 
 # By SQLCODE. Those beyond 30081 and 1224, which IBM's SQLAlchemy dialect lists, are unverified.
 _FAULTS = {
@@ -28,8 +30,8 @@ _FAULTS = {
     **dict.fromkeys((911, 913), Fault.TRANSIENT),
     # A value too long, and a trigger's SIGNAL.
     **dict.fromkeys((433, 438), Fault.DATA),
-    # Of class 08, but no wait cures a refused login, an unknown database or another's certificate.
-    **dict.fromkeys((30082, 30060, 30061, 1060, 1109, 20576), Fault.CONFIGURATION),
+    # Of class 08, but no wait cures an unknown database or another's certificate.
+    **dict.fromkeys((30060, 30061, 1060, 1109, 20576), Fault.CONFIGURATION),
 }
 _ADVICE = {
     798: "To keep the source's values, run ALTER TABLE ... ALTER COLUMN ... "
@@ -107,6 +109,10 @@ class _Connection:
             raise TargetError(Fault.OFFLINE, "the driver failed, and gave no reason")
 
 
+def _code_page(connection: _Connection) -> int:
+    return int(ibm_db.server_info(connection.handle).DB_CODEPAGE)
+
+
 def _has_large_nul(values: Values) -> bool:
     """The driver cuts a CLOB's bytes at their first NUL, so these must go as a str."""
     return any(type(value) is LargeText and "\0" in value for value in values)
@@ -121,15 +127,19 @@ def _bindable(values: Values) -> tuple[Any, ...]:
 class Db2Target(Target):
     # The driver has no exception class of its own.
     driver_errors = (Exception,)
-    dialect = Db2()
+    dialect: Db2
+
+    def __init__(self, name: str, config: Config) -> None:
+        super().__init__(name, config)
+        self.dialect = Db2()
 
     def _connect(self) -> _Connection:
         # The client reads it once, at the first connection.
         os.environ["DB2CODEPAGE"] = str(_UTF_8)
-        security = self._security()
-        connection = _Connection(self._address(security))
+        connection = _Connection(self._address(self._security()))
         try:
-            self._confirm(connection, wants_tls=bool(security))
+            self._confirm(connection)
+            self.dialect.is_unicode = _code_page(connection) == _UTF_8
             for statement in self.dialect.session:
                 connection.execute(statement)
             connection.commit()
@@ -139,11 +149,8 @@ class Db2Target(Target):
             raise
         return connection
 
-    def _confirm(self, connection: _Connection, wants_tls: bool) -> None:
-        own = "TABLE(MON_GET_CONNECTION(MON_GET_APPLICATION_HANDLE(), -1))"
-        # Unverified: the protocol of an encrypted connection is SSL4 or SSL6.
-        if wants_tls and "SSL" not in connection.value(f"SELECT CLIENT_PROTOCOL FROM {own}"):
-            raise TargetError(Fault.CONFIGURATION, "the server says that TLS is not in use")
+    def _confirm(self, connection: _Connection) -> None:
+        """Not TLS: the client never goes without it, and to ask the server takes a grant."""
         if connection.value("VALUES LENGTH('')") is None:
             raise TargetError(
                 Fault.CONFIGURATION,
@@ -164,6 +171,8 @@ class Db2Target(Target):
             "DATABASE": server.database,
             "UID": server.user,
             "PWD": server.password.get_secret_value(),
+            # It would reconnect between two transactions, and lose the session's settings.
+            "enableACR": "false",
             "ConnectTimeout": LOGIN_SECONDS,
             "KeepAliveTimeout": 30,
             "ReceiveTimeout": _ANSWER_SECONDS,
@@ -208,7 +217,7 @@ class Db2Target(Target):
 
     def charset_fault(self) -> str | None:
         with self._driver():
-            code_page = ibm_db.server_info(self._connection.handle).DB_CODEPAGE
+            code_page = _code_page(self._connection)
         return None if code_page == _UTF_8 else f"the database has code page {code_page}, not 1208"
 
     def _classify(self, error: Exception) -> TargetError:
@@ -228,6 +237,8 @@ def _error_of(line: str) -> TargetError:
     state, code = (codes[1] or "", int(codes[2])) if codes else ("", 0)
     fault = _FAULTS.get(code) or fault_of_sqlstate(state)
     text = line.split("[CLI Driver]", 1)[-1]
+    if code == _REFUSED_LOGIN:
+        raise LoginError("target.db2", text)
     if code == 30081 and _TLS_REFUSAL.search(line):
         return TargetError(Fault.CONFIGURATION, f"TLS failed; check tls.ca and the port: {text}")
     # These quote a value, or a piece of a statement. Class 23 quotes only names.

@@ -12,12 +12,13 @@ from MySQLdb.cursors import SSCursor
 
 from oni_shared.core.cells import Cells, Values
 from oni_shared.core.notation import Notation
+from oni_shared.errors import LoginError
 from oni_shared.schema import Key
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.mysql import Mysql
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.drivers.encryption import confirm_encryption
-from oni_sinks.drivers.mysql_errors import TLS_ERROR, error_of
+from oni_sinks.drivers.mysql_errors import LOGIN_ERRORS, TLS_ERROR, error_of
 
 _SSL_MODES = {
     None: "PREFERRED",
@@ -71,6 +72,8 @@ class MysqlTarget(Target):
             try:
                 return MySQLdb.connect(**attempt)
             except MySQLdb.Error as error:
+                if error.args[0] in LOGIN_ERRORS:
+                    raise LoginError(f"target.{self.name}", str(error_of(*error.args))) from None
                 if error.args[0] != TLS_ERROR:
                     raise
                 if attempt is not settings and _NO_TLS in error.args[1]:

@@ -5,6 +5,8 @@ import re
 from oni_sinks.drivers.base import Fault, TargetError
 
 TLS_ERROR = 2026
+# A wrong password or an expired one; a locked account or a blocked host.
+LOGIN_ERRORS = (1045, 1698, 1820, 1862, 1129, 3118, 3955, 4150, 4151)
 
 # The server's own words for these quote a value.
 _QUOTING = {

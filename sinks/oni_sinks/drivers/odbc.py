@@ -9,14 +9,14 @@ from typing import Any
 from more_itertools import constrained_batches
 
 from oni_shared.core.cells import Cells, Values
-from oni_shared.errors import ConfigError
+from oni_shared.errors import ConfigError, LoginError
 from oni_shared.schema import Key
 from oni_sinks.dialects import dialect_named
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.drivers.base import DataFaultError, Fault, Target, TargetError
 from oni_sinks.drivers.odbc_dsn import Dsn
 from oni_sinks.drivers.odbc_engines import ENGINES, engine_of
-from oni_sinks.drivers.odbc_errors import classify, native_code
+from oni_sinks.drivers.odbc_errors import classify, is_refused_login, native_code
 
 try:
     import pyodbc
@@ -49,7 +49,10 @@ class OdbcTarget(Target):
             with dsn.connection_string() as address:
                 connection = pyodbc.connect(address, autocommit=False, timeout=10)
         except pyodbc.Error as error:
-            raise classify(error, dsn.usual_engine, connecting=True) from None
+            failure = classify(error, dsn.usual_engine, connecting=True)
+            if is_refused_login(error, dsn.usual_engine):
+                raise LoginError("target.odbc", str(failure)) from None
+            raise failure from None
         self._connection = connection
         self._misreads_text = dsn.usual_engine == "mariadb"
         self._engine_name = engine_of(connection.getinfo(pyodbc.SQL_DBMS_NAME))

@@ -75,6 +75,9 @@ class Dsn:
     @contextmanager
     def connection_string(self) -> Iterator[str]:
         """Holds the password. Connect inside the block."""
+        if "iiodbc" in self._library:
+            # Ingres's driver takes a wide character for four bytes, and unixODBC for two.
+            os.environ.setdefault("II_ODBC_WCHAR_SIZE", "2")
         if "tdsodbc" in self._library and self._verifies:
             with self._freetds_verifying() as server:
                 yield self._joined(server)

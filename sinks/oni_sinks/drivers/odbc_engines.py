@@ -39,6 +39,7 @@ ENGINES = {
             "SET client_encoding = 'UTF8'",
             "SET standard_conforming_strings = on",
             "SET default_transaction_isolation = 'read committed'",
+            "SET statement_timeout = 0",
             "SET idle_in_transaction_session_timeout = '{seconds}s'",
         ),
         most_bytes_at_once=2**30,

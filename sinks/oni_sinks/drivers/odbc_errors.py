@@ -3,8 +3,13 @@
 import re
 
 from oni_sinks.drivers.base import Fault, TargetError
-from oni_sinks.drivers.mysql_errors import FOREIGN_KEY_ERRORS, MYSQL_FAULTS, TLS_ERROR
-from oni_sinks.drivers.sqlstates import FOREIGN_KEY_STATES, POSTGRES_FAULTS, fault_of_sqlstate
+from oni_sinks.drivers.mysql_errors import FOREIGN_KEY_ERRORS, LOGIN_ERRORS, MYSQL_FAULTS, TLS_ERROR
+from oni_sinks.drivers.sqlstates import (
+    FOREIGN_KEY_STATES,
+    POSTGRES_FAULTS,
+    POSTGRES_REFUSED_LOGIN,
+    fault_of_sqlstate,
+)
 
 # psqlODBC passes on those of PostgreSQL.
 _STATES = POSTGRES_FAULTS | dict.fromkeys(("HYT00", "HYT01"), Fault.OFFLINE)
@@ -19,7 +24,6 @@ _MSSQL = {
     Fault.TRANSIENT: (1205, 1222, 3960),
     Fault.DATA: (
         220, 232, 241, 242, 245, 511, 515, 547, 1946, 2601, 2627, 2628, 8102, 8114, 8115, 8152,
-        50000,
     ),
     Fault.CONFIGURATION: (4060, 18452, 18456),
 }  # fmt: skip
@@ -27,6 +31,12 @@ _NATIVE = {"mysql": _MYSQL, "mariadb": _MYSQL}
 _NATIVE["mssql"] = {code: fault for fault, codes in _MSSQL.items() for code in codes}
 # SQL Server's is also that of a CHECK constraint.
 _FOREIGN_KEY_CODES = {"mysql": FOREIGN_KEY_ERRORS, "mariadb": FOREIGN_KEY_ERRORS, "mssql": (547,)}
+
+_FIRST_THROWN = 50000
+_MSSQL_LOGIN_ERRORS = (18452, 18456, 18470, 18486, 18487, 18488)
+_LOGIN_CODES = {"mysql": LOGIN_ERRORS, "mariadb": LOGIN_ERRORS, "mssql": _MSSQL_LOGIN_ERRORS}
+# SQL Server also fails a login while its database is not yet open.
+_NO_DATABASE = "(4060)"
 
 # As pyodbc's errors.cpp puts it together.
 _RECORD = re.compile(r"(?:\[[^]]*\] ?)*(.*) \((-?\d+)\) \(SQL\w+(?:\(.*?\))?\)", re.DOTALL)
@@ -48,6 +58,13 @@ def native_code(error: Exception) -> int:
     return int(record[2]) if record else 0
 
 
+def is_refused_login(error: Exception, engine: str) -> bool:
+    state, text = str(error.args[0]), str(error.args[-1])
+    if codes := _LOGIN_CODES.get(engine):
+        return any(f"({code})" in text for code in codes) and _NO_DATABASE not in text
+    return state == "28000" or (engine == "postgres" and bool(POSTGRES_REFUSED_LOGIN.search(text)))
+
+
 def classify(error: Exception, engine: str, *, connecting: bool = False) -> TargetError:
     if len(error.args) != 2:
         # pyodbc's own complaint.
@@ -57,6 +74,8 @@ def classify(error: Exception, engine: str, *, connecting: bool = False) -> Targ
     code = native_code(error)
     message = record[1] if (record := _RECORD.match(text)) else text
     fault = _NATIVE.get(engine, {}).get(code) or _STATES.get(state) or fault_of_sqlstate(state)
+    if engine == "mssql" and code >= _FIRST_THROWN:
+        fault = Fault.DATA
     if connecting and state == "08001" and _REFUSED.search(text) and not _PASSING.search(text):
         fault = Fault.CONFIGURATION
     if state == "HY000" and _LOST.search(text):

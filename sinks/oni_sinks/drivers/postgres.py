@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
@@ -9,15 +10,26 @@ from psycopg import pq
 from psycopg.conninfo import make_conninfo
 
 from oni_shared.core.cells import Cells, Values
+from oni_shared.errors import LoginError
 from oni_shared.schema import Key
-from oni_sinks.dialects.base import TableName
+from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.dialects.postgres import Postgres
 from oni_sinks.drivers import postgres_bulk as bulk
 from oni_sinks.drivers.base import Fault, Target, TargetError
 from oni_sinks.drivers.encryption import confirm_encryption
-from oni_sinks.drivers.sqlstates import FOREIGN_KEY_STATES, POSTGRES_FAULTS, fault_of_sqlstate
+from oni_sinks.drivers.sqlstates import (
+    FOREIGN_KEY_STATES,
+    POSTGRES_FAULTS,
+    POSTGRES_REFUSED_LOGIN,
+    fault_of_sqlstate,
+)
 
 _COPY_BYTES = 60_000
+# COPY refuses row-level security and views, and passes over rules.
+_TAKES_COPY = (
+    "SELECT NOT (relhasrules OR row_security_active(oid)) FROM pg_class "
+    f"WHERE oid = CAST({PARAM} AS regclass)"
+)
 _LOCK_SETTING = "max_locks_per_transaction"
 _TOO_MANY_LOCKS = (
     f"One transaction changes more tables than the server can lock. Raise {_LOCK_SETTING}, or "
@@ -30,20 +42,22 @@ class PostgresTarget(Target):
     mark = "${}"
     dialect = Postgres()
     _streaming: Generator[Values, None, None] | None = None
+    _takes_copy: dict[TableName, bool]
+    _settings: str
 
     def _connect(self) -> psycopg.Connection[Any]:
         address = self._address()
         try:
-            connection = psycopg.connect(address, cursor_factory=psycopg.RawCursor)
+            connection = self._log_in(address)
         except psycopg.OperationalError:
             # libpq gives no SQLSTATE for a failed login. A server that answers has refused it,
             # unless it came up this instant. The probe leaves out TLS, which may be what failed,
-            # and so the password too.
-            probe = make_conninfo(address, sslmode="disable", password="-")
+            # and so the login too.
+            probe = make_conninfo(address, sslmode="disable", user="oni_probe", password="-")
             if pq.PGconn.ping(probe.encode()) != pq.Ping.OK:
                 raise
             try:
-                connection = psycopg.connect(address, cursor_factory=psycopg.RawCursor)
+                connection = self._log_in(address)
             except psycopg.OperationalError as refusal:
                 raise TargetError(Fault.CONFIGURATION, str(refusal)) from None
         try:
@@ -51,15 +65,38 @@ class PostgresTarget(Target):
         except TargetError:
             connection.close()
             raise
-        settings = {
-            "idle_in_transaction_session_timeout": f"{self.config.sink.idle_transaction_seconds}s",
-            "default_transaction_isolation": "read committed",
-            "standard_conforming_strings": "on",
-        }
-        for setting in settings.items():
-            connection.execute("SELECT set_config($1, $2, false)", setting)
         connection.commit()
+        connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+        settings = {
+            "idle_in_transaction_session_timeout": 1000 * self.config.sink.idle_transaction_seconds,
+            "statement_timeout": 0,
+            **({"transaction_timeout": 0} if connection.info.server_version >= 170_000 else {}),
+            "standard_conforming_strings": "on",
+            "extra_float_digits": 3,
+        }
+        self._settings = "; ".join(f"SET LOCAL {name} = {to}" for name, to in settings.items())
+        self._takes_copy = {}
         return connection
+
+    def _log_in(self, address: str) -> psycopg.Connection[Any]:
+        try:
+            # A pooler may give the next transaction a session that lacks a prepared statement.
+            return psycopg.connect(
+                address, cursor_factory=psycopg.RawCursor, prepare_threshold=None
+            )
+        except psycopg.OperationalError as error:
+            if POSTGRES_REFUSED_LOGIN.search(str(error)):
+                raise LoginError(f"target.{self.name}", str(error).splitlines()[0]) from None
+            raise
+
+    @contextmanager
+    def _driver(self) -> Iterator[None]:
+        """Each transaction has its own settings, since behind a pooler a session is shared."""
+        with super()._driver():
+            connection = self._connection
+            if connection and connection.pgconn.transaction_status == pq.TransactionStatus.IDLE:
+                connection.execute(self._settings)
+            yield
 
     def _confirm_tls(self, connection: psycopg.Connection[Any]) -> None:
         """libpq ignores its mode on a Unix socket, and has no setting for ciphers."""
@@ -101,6 +138,8 @@ class PostgresTarget(Target):
         message = f"{error.diag.message_primary} (SQLSTATE {error.sqlstate})"
         if _LOCK_SETTING in (error.diag.message_hint or ""):
             return TargetError(Fault.CONFIGURATION, f"{message}. {_TOO_MANY_LOCKS}")
+        if error.diag.source_function == "DoCopy" and error.sqlstate == "0A000":
+            return TargetError(Fault.TRANSIENT, f"{message}. The table has been altered")
         fault = POSTGRES_FAULTS.get(error.sqlstate) or fault_of_sqlstate(error.sqlstate)
         return TargetError(fault, message, error.sqlstate in FOREIGN_KEY_STATES)
 
@@ -128,7 +167,12 @@ class PostgresTarget(Target):
         return matched
 
     def insert_rows(self, table: TableName, columns: Key, rows: Cells) -> int:
-        into = f"{self.dialect.qualify(table)} ({self.dialect.column_list(columns)})"
+        name = self.dialect.qualify(table)
+        if table not in self._takes_copy:
+            self._takes_copy[table] = self.query(_TAKES_COPY, [name])[0][0]
+        if not self._takes_copy[table]:
+            return super().insert_rows(table, columns, rows)
+        into = f"{name} ({self.dialect.column_list(columns)})"
         with self._driver(), self._cursor.copy(f"COPY {into} FROM STDIN") as copy:
             # The server takes in one piece while the next is spelled.
             for piece in rows.lines(bulk.COPY_TEXT, b"\t", b"\n", _COPY_BYTES):
@@ -161,7 +205,6 @@ class PostgresTarget(Target):
         )
 
     def _execute_on_arrays(self, statement: str, rows: Cells) -> int:
-        """No plan is kept, since the table may have been empty when it was made."""
         arrays = [f"{{{values.decode()}}}" for values in rows.lists(bulk.ARRAY_TEXT)]
         with self._driver():
-            return int(self._cursor.execute(statement, arrays, prepare=False).rowcount)
+            return int(self._cursor.execute(statement, arrays).rowcount)

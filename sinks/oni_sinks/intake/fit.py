@@ -69,6 +69,11 @@ class Fit:
                     f"hold every value of the source's {floating}{type_}. One that it would change "
                     "will stop the sink."
                 )
+        for name in sorted(replica.generated):
+            _warn_once(
+                f"The target computes {replica.name}.{name}, so the source's values are not "
+                "written. `oni verify` shows where they differ."
+            )
         if replica.key and not replica.key_is_enforced:
             _warn_once(
                 f"{replica.name} has no unique index on ({', '.join(replica.key)}). "

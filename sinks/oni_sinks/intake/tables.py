@@ -130,7 +130,8 @@ class Tables:
     def _create(self, name: TableName, source: Table, entry: Entry) -> None:
         """The server is the judge of its limits, which may have been raised."""
         try:
-            catalog.create(self._target, name, self.naming.create_table(source))
+            statement = catalog.as_demanded(self._target, self.naming.create_table(source), source)
+            catalog.create(self._target, name, statement)
         except OniError as error:
             is_passing = isinstance(error, TargetError) and error.fault is not Fault.CONFIGURATION
             if is_passing or not (faults := self.naming.faults(source)):
@@ -158,8 +159,12 @@ class Tables:
         self.fillers.claim(name, database, is_new)
         kind = SpellingReplica if target.config.sink.apply == "statements" else Replica
         try:
+            if not is_new:
+                catalog.check_policies(target, name)
             usable = self._fit.usable(source, layout)
             replica = kind(target.dialect, source, usable, self.fillers.has)
+        except TargetError:
+            raise
         except OniError as error:
             raise EntryError(entry, str(error)) from None
         self._fit.report(replica)

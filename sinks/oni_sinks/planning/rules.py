@@ -39,7 +39,9 @@ class TableRules:
         self.columns = {name: self._find(dialect.fold(name), name) for name in source.types}
         self.key = source.key
         self.key_of: Callable[[AnyRow], Any] = itemgetter(*self.key) if self.key else lambda row: ()
-        self.width = sum(not column.is_computed for column in layout.columns)
+        self.generated = {name for name, column in self.columns.items() if column.is_computed}
+        """The target computes these, and takes no value for them."""
+        self.width = sum(not column.is_computed for column in layout.columns) + len(self.generated)
         """An image of this many columns leaves nothing of the target's row unsaid."""
         self.late_columns = list(source.large_objects)
         """The producer reads these after the commit, by the row's key."""

@@ -140,7 +140,8 @@ class Member:
         else:
             # Kafka's refusal to let us join the group comes before any assignment.
             for error in filter(None, (message.error() for message in messages)):
-                raise_if_hopeless(error)
+                if error.code() != KafkaError._PARTITION_EOF:
+                    self._on_client_error(error)
         return bool(messages)
 
     def _on_fetch_error(self, batcher: Batcher, message: Message, error: KafkaError) -> None:

@@ -8,7 +8,7 @@ import logging
 from contextlib import closing
 from datetime import timedelta
 from threading import Event as Flag
-from time import time
+from time import monotonic, time
 from typing import NamedTuple
 
 from confluent_kafka import KafkaException
@@ -22,6 +22,7 @@ from oni_sinks.reading.probe import Probe
 log = logging.getLogger(__name__)
 
 _LONGEST_PAUSE_SECONDS = 10
+_LATELY_SECONDS = 10
 _WARNING_SHARE = 0.5
 
 
@@ -48,10 +49,13 @@ class Watch:
         admin = Admin(self._kafka)
         with closing(Probe(self._kafka, self._group)) as probe:
             while not self._stopping.is_set():
+                asked = monotonic()
                 try:
                     self._health.kafka_is_up(self.retention(probe, admin))
                 except KafkaException as exception:
-                    self._health.kafka_is_offline(error_of(exception).str())
+                    self._health.kafka_is_offline(
+                        error_of(exception).str(), asked - _LATELY_SECONDS
+                    )
                 self._stopping.wait(self._pause)
 
     def retention(self, probe: Probe, admin: Admin) -> Retention:

@@ -23,7 +23,7 @@ from oni_shared.schema_change import (
     widens,
 )
 from oni_shared.types import ColumnType, Family
-from oni_sinks.dialects.base import Attributes, TableName
+from oni_sinks.dialects.base import OWN_KEY, Attributes, TableName
 from oni_sinks.dialects.storage import MisfitError, Storage
 from oni_sinks.dialects.values import risks
 from oni_sinks.drivers import catalog
@@ -153,7 +153,8 @@ class Plan:
 
     def _add_keys(self, step: Rekey) -> None:
         present = _key_sets(*catalog.named_keys(self._target, self._name).values())
-        for form, key in (("add primary key", step.primary_key), ("add key", step.key)):
+        primary = "add key" if OWN_KEY in self._columns else "add primary key"
+        for form, key in ((primary, step.primary_key), ("add key", step.key)):
             if not _key_sets(key) <= present:
                 present |= _key_sets(key)
                 names = [self._columns[name.lower()][0] for name in key]
@@ -187,6 +188,7 @@ class Plan:
         own_name, spelling = self._columns[name.lower()]
         type_ = self._type(table, column)
         if (was is None or was.type != column.type) and self._must_retype(table, column, was):
+            type_ = self._dialect.widened(spelling, type_)
             self._restate("retype", table, name, type_)
             self._columns[name.lower()] = own_name, type_
         elif not self._is_like(spelling, type_):
@@ -205,6 +207,9 @@ class Plan:
         dialect, kept = self._dialect, Attributes()
         if listed := self._listed.get(name.lower()):
             kept = dialect.attributes(self._target.query, self._name, listed, type_)
+        is_so = form != "retype" and kept.is_required == (form == "require")
+        if is_so and not dialect.restates_nullability:
+            return
         if kept.at_stake:
             raise UnsafeStepError(f"to modify {name}, {dialect.name} would drop {kept.at_stake}")
         collation = ""

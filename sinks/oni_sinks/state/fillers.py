@@ -67,15 +67,19 @@ class Fillers:
     def allow_emptying(self, name: TableName) -> None:
         """For a load. From then on, all the table's rows are this pipeline's."""
         row = self.rows[self._spelled(str(name))]
-        if not row["has_others_rows"]:
-            return
-        if not self._target.config.sink.replace_existing and self._has_rows(name):
+        if row["has_others_rows"]:
+            self.check_emptying(name)
+            self.store(row, has_others_rows=0)
+
+    def check_emptying(self, name: TableName) -> None:
+        row = self.rows.get(self._spelled(str(name)), {"has_others_rows": 1})
+        is_free = self._target.config.sink.replace_existing or not row["has_others_rows"]
+        if not is_free and self._has_rows(name):
             raise OniError(
                 f"A load would empty {name}, which had rows before this pipeline first wrote to "
                 "it. Set sink.replace_existing: true to give them up, or empty the table "
                 "yourself, or load into another with sink.tables.rename."
             )
-        self.store(row, has_others_rows=0)
 
     def rename(self, old: TableName, new: TableName) -> None:
         """The old name stays ours, as other processes remember it."""

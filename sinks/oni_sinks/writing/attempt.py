@@ -1,9 +1,9 @@
 """Carries out one plan, whole or not at all."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from oni_sinks.drivers.base import DataFaultError, Fault, Target, TargetError
+from oni_sinks.drivers.base import DataFaultError, Fault, Target, TargetError, TransactionEndedError
 from oni_sinks.planning.steps import Find, Park, Step, Write
 from oni_sinks.writing.finding import answer
 from oni_sinks.writing.parking import Parking
@@ -23,12 +23,13 @@ class Attempt:
         self._references = references
         self._parking = Parking(rows_target, references.write)
         self._failures: list[Failure] = []
+        self._place: int | None = None
 
     def run(self, plan: Iterable[Step], most_failures: int = 0) -> list[Failure]:
         """Undoes it all if anything fails. It traces so many failures to their rows."""
         try:
             with self._target.savepoint():
-                for step in plan:
+                for step in self._traceable(plan):
                     if most_failures and not isinstance(step, Find):
                         self._take_apart(step, most_failures)
                     else:
@@ -38,7 +39,22 @@ class Attempt:
                 self._check_end()
         except DataFaultError as error:
             return self._failures or [Failure(None, str(error))]
+        except TransactionEndedError as error:
+            error.place = self._place
+            raise
         return []
+
+    def _traceable(self, plan: Iterable[Step]) -> Iterator[Step]:
+        """A trigger that ends the transaction leaves no second try, to find the row."""
+        may_end = bool(self._target.dialect.transaction_state)
+        for step in plan:
+            if may_end and isinstance(step, Write) and step.table.layout.has_triggers:
+                for row in step.rows:
+                    self._place = row[2]
+                    yield step._replace(rows=[row])
+                self._place = None
+            else:
+                yield step
 
     def _check_end(self) -> None:
         try:

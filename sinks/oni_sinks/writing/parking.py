@@ -31,7 +31,10 @@ class Parking:
         if (earlier := self._parked.get(identity := _identity(table, old), {})) is None:
             return
         at, linked = old | earlier, {name for link in table.references for name in link.columns}
-        free = sorted(step.key, key=lambda name: (table.is_referenced((name,)), name in table.key))
+        free = sorted(
+            table.writable(step.key),
+            key=lambda name: (table.is_referenced((name,)), name in table.key),
+        )
         served = filter(None, [self._served.get((table, step.key))])
         spares: Iterator[AnyRow] = chain(
             served, _spares(table, at, [name for name in free if name not in linked])

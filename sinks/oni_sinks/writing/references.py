@@ -88,7 +88,7 @@ class References:
         except TargetError as error:
             if not error.is_foreign_key:
                 raise
-            if not self._suspension.is_possible:
+            if not self._suspension.is_possible(step.table.layout):
                 raise self._without_suspension(step, error) from None
             self._write_unchecked(step, is_silent, verifies=is_strict)
 

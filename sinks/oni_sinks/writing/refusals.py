@@ -35,6 +35,14 @@ class RefusedChangeError(EntryError):
         self.reason = reason
 
 
+class EndingRefusalError(RefusedChangeError):
+    """The target has undone all of its transaction with it."""
+
+    def __init__(self, change: RowChange, reason: str) -> None:
+        super().__init__(change.entry, reason)
+        self.seq = change.seq
+
+
 def named(entry: Any) -> str:
     return f"the {entry.op} of {entry.owner}.{entry.table}, {entry}"
 

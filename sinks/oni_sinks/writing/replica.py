@@ -39,6 +39,7 @@ class Replica(TableRules):
             name: condition
             for name, column in self.columns.items()
             if name not in self.late_columns
+            and name not in self.generated
             and (condition := dialect.exactly_equals(column.name, column.storage))
         }
         self.comparable = tuple(self._exact)
@@ -55,6 +56,9 @@ class Replica(TableRules):
     def names(self, columns: Iterable[str]) -> Key:
         """The target's names for these columns."""
         return tuple(self.columns[name].name for name in columns)
+
+    def writable(self, columns: Iterable[str]) -> Key:
+        return tuple(name for name in columns if name not in self.generated)
 
     def bound(self, columns: Sequence[str], rows: Iterable[AnyRow]) -> Cells:
         """These columns of each row, ready to bind."""

@@ -26,7 +26,7 @@ def _expect(wanted: int, matched: int) -> None:
 def _assigned(table: Replica, old: AnyRow, new: AnyRow) -> Key:
     """Leaves out key and identity columns that did not change: some engines refuse to set them."""
     fixed = {n for n in (*table.key, *table.identities) if n in old and old[n] == new.get(n)}
-    return tuple(name for name in new if name not in fixed)
+    return table.writable(name for name in new if name not in fixed)
 
 
 def _are_whole(table: Replica, images: Iterable[AnyRow]) -> bool:
@@ -63,7 +63,8 @@ class RowWriter:
     def _insert(self, table: Replica, rows: Sequence[AnyRow], one_by_one: bool = False) -> None:
         target = self._target
         whole = [(tuple(table.columns), rows)] if _are_whole(table, rows) else None
-        for columns, run in whole or groupby(rows, key=tuple):
+        for shown, run in whole or groupby(rows, key=tuple):
+            columns = table.writable(shown)
             names, values = table.names(columns), table.bound(columns, run)
             with target.giving_identities(table.name) if table.identities else nullcontext():
                 if one_by_one:
@@ -88,7 +89,7 @@ class RowWriter:
         else:
             runs = groupby(rows, key=lambda row: _assigned(table, row[0], row[1]))
         for shown, run in runs:
-            if not (columns := tuple(name for name in shown if name not in key)):
+            if not (columns := table.writable(name for name in shown if name not in key)):
                 self._update_each(table, list(run), False)
                 continue
             values = table.bound((*columns, *key), map(itemgetter(1), run))

@@ -7,7 +7,8 @@ parts is written part by part until one cannot be. From there on it waits in a f
 
 import logging
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -19,6 +20,7 @@ from oni_sinks.planning.scratch import Scratch, Series
 from oni_sinks.writing.attempt import Failure
 from oni_sinks.writing.refusals import (
     Condemned,
+    EndingRefusalError,
     Notice,
     Refusal,
     RefusedChangeError,
@@ -34,6 +36,7 @@ log = logging.getLogger(__name__)
 
 _SEQ = attrgetter("seq")
 _MEMORY = Scratch()
+_STOPPING = ("stop", "suspend_table")
 
 
 @dataclass
@@ -86,8 +89,11 @@ class TargetTransaction:
 
     def write(self, changes: Sequence[RowChange], manner: Manner, unfinished: int = 0) -> None:
         """`unfinished` is the source transaction of which more is to come, if there is one."""
-        if not changes:
-            return
+        if changes:
+            with self._condemning():
+                self._write(changes, manner, unfinished)
+
+    def _write(self, changes: Sequence[RowChange], manner: Manner, unfinished: int) -> None:
         self._has_rows, self._last_seq = True, changes[-1].seq
         if begun := self._unfinished:
             end = bisect_right(changes, begun.seq, key=_SEQ)
@@ -106,12 +112,13 @@ class TargetTransaction:
         """The unfinished source transaction, if there is one, has no more changes than these."""
         if (begun := self._unfinished) is None:
             return
-        if begun.waiting:
-            self._write_part(begun, last_part)
-            spill, changes = begun.waiting
-            self._write_one(changes, begun.manner, spill, begun.is_partly_written)
-        elif last_part:
-            self._write_one(list(last_part), begun.manner, _MEMORY, begun.is_partly_written)
+        with self._condemning():
+            if begun.waiting:
+                self._write_part(begun, last_part)
+                spill, changes = begun.waiting
+                self._write_one(changes, begun.manner, spill, begun.is_partly_written)
+            elif last_part:
+                self._write_one(list(last_part), begun.manner, _MEMORY, begun.is_partly_written)
         self._forget_unfinished()
 
     def commit(self, place: str = "") -> None:
@@ -145,6 +152,17 @@ class TargetTransaction:
 
     def log_at_commit(self, level: int, message: str) -> None:
         self._notices.append((level, message))
+
+    @contextmanager
+    def _condemning(self) -> Iterator[None]:
+        """The work is done again, and that source transaction is then set aside unwritten."""
+        try:
+            yield
+        except EndingRefusalError as error:
+            if self._on_error in _STOPPING or error.seq in self._condemned:
+                raise
+            self._condemned[error.seq] = error.entry.index, error.reason
+            raise TargetError(Fault.TRANSIENT, error.reason) from None
 
     def _forget_unfinished(self) -> None:
         if self._unfinished and self._unfinished.waiting:
@@ -193,7 +211,7 @@ class TargetTransaction:
             if failure.place is not None and run.changes[failure.place].seq >= seq:
                 at_fault = run.changes[failure.place]
             reason = with_key(at_fault, failure.reason) + own_keys_advice(at_fault.table, manner)
-            if self._on_error in ("stop", "suspend_table"):
+            if self._on_error in _STOPPING:
                 raise RefusedChangeError(at_fault.entry, reason)
             self._condemned[seq] = at_fault.entry.index, reason
             if is_partly_written:

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from oni_shared.core.image import AnyRow
-from oni_sinks.drivers.base import Fault, Target, TargetError
+from oni_sinks.drivers.base import Fault, Target, TargetError, TransactionEndedError
 from oni_sinks.planning.changes import OVERWRITE, REPAIR, STRICT, Checks, Manner, RowChange
 from oni_sinks.planning.planner import Circumstances, SharedKeyError, plan_in_order, plan_net
 from oni_sinks.planning.rules import TableRules
@@ -14,7 +14,7 @@ from oni_sinks.planning.scratch import Scratch, Series
 from oni_sinks.planning.steps import Step
 from oni_sinks.writing.attempt import Attempt, Failure
 from oni_sinks.writing.references import References
-from oni_sinks.writing.refusals import Shelf
+from oni_sinks.writing.refusals import EndingRefusalError, Shelf, with_key
 from oni_sinks.writing.spill import ChangeSeries
 from oni_sinks.writing.statements import for_rows
 from oni_sinks.writing.suspension import Suspension
@@ -107,8 +107,8 @@ class Writer:
     def _net(self, run: Run, is_last_resort: bool = False, most_failures: int = 0) -> list[Failure]:
         if self._may_be_new(run) and not self._net(run._replace(manner=REPAIR)):
             return []
-        has_parents = any(table.layout.referrers for table in run.tables)
-        can_suspend = not has_parents or self._suspension.is_possible
+        parents = (table.layout for table in run.tables if table.layout.referrers)
+        can_suspend = all(map(self._suspension.is_possible, parents))
         circumstances = Circumstances(run.manner, run.scratch, can_suspend, run.lagging.get)
         plan = plan_net(run.changes, circumstances)
         return self._attempt(run, plan, is_last_resort, most_failures)
@@ -133,7 +133,13 @@ class Writer:
             is_last_resort=is_last_resort,
             guards_all=run.meets_letters,
         )
-        failures = Attempt(self._target, self._rows_target, references).run(plan, most_failures)
+        try:
+            failures = Attempt(self._target, self._rows_target, references).run(plan, most_failures)
+        except TransactionEndedError as error:
+            if error.place is None:
+                raise
+            change = run.changes[error.place]
+            raise EndingRefusalError(change, with_key(change, str(error))) from None
         if not failures:
             self._shelf.note_applied(run.changes, run.scratch)
         return failures

@@ -22,9 +22,6 @@ from oni_shared.errors import ConfigError, Faults, OniError
 from oni_shared.kafka.clients import error_of, reaching
 from oni_shared.log import masked
 from oni_shared.targets import TARGET_NAMES
-from oni_sinks.checks import connection_problem, stopping_error
-from oni_sinks.drivers import catalog, make_target
-from oni_sinks.drivers.base import TargetError
 from oni_tools.terminal import printable
 
 _PARTS = {"source": ("source",), **{name: ("target", name) for name in ("kafka", *TARGET_NAMES)}}
@@ -112,17 +109,6 @@ def check_producer(config: Config, path: Path) -> str:
     modes = (*archive_folders(config), *(["kafka"] if uses_kafka(config) else []))
     preflight.check(with_target(config, mode=modes), path, "auto")
     return "Its outputs are fit, and it can start from their positions."
-
-
-def check_target(config: Config, name: str) -> str:
-    with sparing_sqlite(config) as spared, closing(make_target(name, spared)) as target:
-        if problem := connection_problem(target):
-            raise OniError(problem)
-        try:
-            schema = catalog.default_schema(target)
-        except TargetError as error:
-            raise stopping_error(target, error) from None
-    return f"Connected. Tables go to {schema}."
 
 
 @contextmanager

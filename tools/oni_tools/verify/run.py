@@ -1,5 +1,6 @@
 """Chooses the tables, and compares them one after another."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from oni_shared.errors import ConfigError
 from oni_sinks.dialects.base import TableName
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.naming import Naming
+from oni_sinks.writing.lifting import validate_lifted
 from oni_tools.verify.changed import Changed
 from oni_tools.verify.comparison import Comparer, Options
 from oni_tools.verify.pairing import finds_by_key
@@ -20,6 +22,8 @@ from oni_tools.verify.proofs import Proof, Proofs
 from oni_tools.verify.repair import refuse_streamed_target
 from oni_tools.verify.report import TableReport
 from oni_tools.verify.sources import Source
+
+log = logging.getLogger(__name__)
 
 _UNPROVED = "it has not been found equal since it was last altered, or the sink was moved"
 
@@ -113,3 +117,7 @@ def verification(
 def verify(config: Config, name: str, source: Source, options: Options) -> Iterator[TableReport]:
     with verification(config, name, source, options) as verifying:
         yield from verifying.reports()
+        if options.repair:
+            verifying.pipeline.target.rollback()
+            for key in validate_lifted(verifying.pipeline.target):
+                log.warning("Rows break the foreign key %s, so it stays NOT VALID.", key)

@@ -1,5 +1,6 @@
 """Finds or creates the data topic and its checkpoint topic, and checks that they are fit."""
 
+import logging
 import os
 from contextlib import suppress
 
@@ -10,16 +11,16 @@ from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
 from oni_shared.kafka.admin import Admin
 from oni_shared.kafka.clients import check_login
+from oni_shared.kafka.creation import Creator
+
+log = logging.getLogger(__name__)
 
 DEMO_BROKER = "ONI_DEMO_BROKER"
 """The demo sets this variable for its built-in broker, which answers no admin request."""
 
 # Every start reads the whole topic, and the open segment is never compacted.
-_CHECKPOINT_SETTINGS = {
-    "cleanup.policy": "compact",
-    "segment.bytes": 16 * 2**20,
-    "min.cleanable.dirty.ratio": 0.1,
-}
+# Confluent Cloud allows none smaller.
+_CHECKPOINT_SETTINGS = {"cleanup.policy": "compact", "segment.bytes": 50 * 2**20}
 
 
 def missing_topics(kafka: KafkaConfig) -> list[str]:
@@ -29,7 +30,7 @@ def missing_topics(kafka: KafkaConfig) -> list[str]:
     return [name for name in (kafka.topic, kafka.checkpoint_topic) if name not in present]
 
 
-class Topics(Admin):
+class Topics(Creator):
     def __init__(self, kafka: KafkaConfig, may_create: bool) -> None:
         check_login(kafka)
         super().__init__(kafka)
@@ -86,7 +87,8 @@ class Topics(Admin):
                 "Set its cleanup.policy to delete, or name another topic."
             )
         self.max_message_bytes = min(self.max_message_bytes, int(settings["max.message.bytes"]))
-        if self.settings(checkpoints)["cleanup.policy"] != "compact":
+        kept = self.settings(checkpoints)
+        if kept["cleanup.policy"] != "compact":
             raise OniError(
                 f"Topic {checkpoints} deletes old messages, so Kafka would discard the checkpoint. "
                 "Set its cleanup.policy to compact."
@@ -96,3 +98,5 @@ class Topics(Admin):
                 f"Topic {checkpoints} has {partitions} partitions, and must have one. "
                 "If it is unused, delete it; otherwise name another topic."
             )
+        for weakness in (*self.weaknesses(topic, settings), *self.weaknesses(checkpoints, kept)):
+            log.warning("%s", weakness)

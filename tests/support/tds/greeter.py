@@ -6,9 +6,7 @@ import struct
 from contextlib import suppress
 from threading import Thread
 
-_HEADER = struct.Struct(">BBH4x")
-_REPLY, _PRELOGIN = 4, 18
-_ENCRYPT_ON, _ENCRYPT_NOT_SUPPORTED = 1, 2
+from tests.support.tds import wire
 
 
 class TdsGreeter:
@@ -30,10 +28,10 @@ class TdsGreeter:
     def _serve(self):
         with self._listener, self._listener.accept()[0] as client, suppress(OSError, struct.error):
             client.settimeout(20)
-            _receive(client)
-            offer = _ENCRYPT_ON if self._certificate else _ENCRYPT_NOT_SUPPORTED
-            _send(client, _REPLY, struct.pack(">BHHBB", 1, 6, 1, 0xFF, offer))
-            self.login = self._decrypted(client) if self._certificate else _receive(client)
+            wire.receive(client)
+            offer = wire.ENCRYPT_ON if self._certificate else wire.ENCRYPT_NOT_SUPPORTED
+            wire.send(client, wire.greeting(offer))
+            self.login = self._decrypted(client) if self._certificate else wire.receive(client)[1]
 
     def _decrypted(self, client):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -43,22 +41,13 @@ class TdsGreeter:
         tls = context.wrap_bio(incoming, outgoing, server_side=True)
         # The handshake travels inside TDS packets. After it, they travel inside TLS.
         while not tls.version():
-            incoming.write(_receive(client))
+            incoming.write(wire.receive(client)[1])
             with suppress(ssl.SSLWantReadError):
                 tls.do_handshake()
             if outgoing.pending:
-                _send(client, _PRELOGIN, outgoing.read())
+                wire.send(client, outgoing.read(), wire.PRELOGIN)
         while data := client.recv(4096):
             incoming.write(data)
             with suppress(ssl.SSLWantReadError):
                 return tls.read(4096)
         return b""
-
-
-def _receive(client):
-    *_, length = _HEADER.unpack(client.recv(_HEADER.size, socket.MSG_WAITALL))
-    return client.recv(length - _HEADER.size, socket.MSG_WAITALL)
-
-
-def _send(client, kind, body):
-    client.sendall(_HEADER.pack(kind, 1, _HEADER.size + len(body)) + body)
