@@ -112,7 +112,8 @@ class Kafka(Service):
             )
         )
         if not (data / "meta.properties").exists():
-            run(_java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", settings))
+            formatting = ("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", settings)
+            run(_java(*formatting, plugins=self.plugins))
         if self.log.exists():
             self.log.replace(self.log.with_name("previous.log"))
         return _java("kafka.Kafka", settings, log_level="info", plugins=self.plugins)

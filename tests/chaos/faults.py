@@ -8,7 +8,12 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from tests.chaos.load import KEYED
-from tests.chaos.parts import BATCH_RECORDS, PAST_THE_TIMEOUTS_SECONDS, TRANSACTION_TIMEOUT_SECONDS
+from tests.chaos.parts import (
+    BATCH_RECORDS,
+    PAST_THE_TIMEOUTS_SECONDS,
+    TARGET_NAMES,
+    TRANSACTION_TIMEOUT_SECONDS,
+)
 from tests.chaos.proxy import Fate
 
 _ASSIGNED = "Applying partitions"
@@ -180,8 +185,40 @@ def restart_broker(broker, rng):
     broker.server.restart(crash=rng.random() < 0.5)
 
 
+def _lose(broker, node, crash=True):
+    """The other two must carry on before it comes back."""
+    broker.server.halt(node, crash)
+    broker.catch_up(beyond=30)
+    broker.server.start()
+
+
+def stop_broker(broker, rng):
+    _lose(broker, rng.choice(list(broker.server.nodes)), crash=False)
+
+
+def kill_leader(broker, rng):
+    topic = rng.choice([broker.topic, broker.topic, f"{broker.topic}.checkpoints"])
+    _lose(broker, rng.choice(list(broker.server.partitions(topic).values())).leader)
+
+
+def kill_transaction_coordinator(broker, rng):
+    name = f"oni-producer-{broker.topic}"
+    _lose(broker, broker.server.coordinator("__transaction_state", name))
+
+
+def kill_group_coordinator(broker, rng):
+    group = f"{broker.topic}-{rng.choice(TARGET_NAMES)}"
+    _lose(broker, broker.server.coordinator("__consumer_offsets", group))
+
+
 # How often each is drawn, by the part that it strikes.
 _BROKER = {restart_broker: 1}
+_CLUSTER = {
+    stop_broker: 0.25,
+    kill_leader: 0.75,
+    kill_transaction_coordinator: 0.5,
+    kill_group_coordinator: 0.5,
+}
 _PRODUCER = {
     kill_producer: 9,
     freeze_producer: 5,
@@ -202,7 +239,10 @@ _REPLICA = {
     restore_database: 3,
     reset_group: 3,
 }
-KINDS = (*_BROKER, *_PRODUCER, *_REPLICA)
+
+
+def kinds(brokers):
+    return (*(_CLUSTER if brokers > 1 else _BROKER), *_PRODUCER, *_REPLICA)
 
 
 class Fault(NamedTuple):
@@ -211,12 +251,13 @@ class Fault(NamedTuple):
     seed: float
 
 
-def plan(seed, count, targets):
+def plan(seed, count, targets, brokers):
     """Every kind once, and the rest drawn by weight, in random order."""
     rng = random.Random(seed)
-    parts = {"broker": _BROKER, "producer": _PRODUCER} | dict.fromkeys(targets, _REPLICA)
-    weights = {(part, kind): n for part, kinds in parts.items() for kind, n in kinds.items()}
-    chosen = [("broker", kind) for kind in _BROKER] + [("producer", kind) for kind in _PRODUCER]
+    of_brokers = _CLUSTER if brokers > 1 else _BROKER
+    parts = {"broker": of_brokers, "producer": _PRODUCER} | dict.fromkeys(targets, _REPLICA)
+    weights = {(part, kind): n for part, own in parts.items() for kind, n in own.items()}
+    chosen = [("broker", kind) for kind in of_brokers] + [("producer", kind) for kind in _PRODUCER]
     chosen += [(targets[n % len(targets)], kind) for n, kind in enumerate(_REPLICA)]
     chosen += rng.choices(list(weights), list(weights.values()), k=count - len(chosen))
     rng.shuffle(chosen)

@@ -50,7 +50,7 @@ def run(servers, folder, seed, faults, mutant=False, say=print):
             for server in servers.values()
             if server.name != "kafka"
         ]
-        broker = SimpleNamespace(server=servers["kafka"], catch_up=capture.catch_up)
+        broker = SimpleNamespace(server=servers["kafka"], topic=name, catch_up=capture.catch_up)
         parts = {"broker": broker, "producer": capture} | {each.name: each for each in replicas}
 
         struck = _Storm(fleet, load, parts, faults, say).blow()

@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from tests.support.cluster import Cluster
+
 STACK = Path(__file__).resolve().parents[2] / "scripts/stack"
 # SIGKILL would leave PostgreSQL's backends running. On SIGQUIT all exit with no checkpoint.
 _CRASH_SIGNALS = {"postgres": signal.SIGQUIT}
@@ -49,13 +51,15 @@ class Server:
 
 
 @contextmanager
-def private_servers(*names):
+def private_servers(*names, brokers=1):
     with tempfile.TemporaryDirectory(prefix="oni-chaos-servers-") as folder, ExitStack() as stack:
         # The databases may run as another user.
         Path(folder).chmod(0o755)
         servers = {name: Server(name, Path(folder)) for name in names}
+        if brokers > 1:
+            servers["kafka"] = Cluster(Path(folder))
         for server in servers.values():
             stack.callback(server.stop)
         with ThreadPoolExecutor() as pool:
-            list(pool.map(Server.start, servers.values()))
+            list(pool.map(lambda server: server.start(), servers.values()))
         yield servers

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.chaos.faults import KINDS, Fault, lose_commit_reply, plan
+from tests.chaos.faults import Fault, kinds, lose_commit_reply, plan
 from tests.chaos.fleet import ChaosError
 from tests.chaos.parts import TARGET_NAMES
 from tests.chaos.run import run
@@ -13,9 +13,9 @@ from tests.chaos.servers import private_servers
 @pytest.mark.timeout(400)
 def test_every_fault_is_survived_but_not_with_the_checkpoint_apart(tmp_path_factory):
     with private_servers("kafka", *TARGET_NAMES) as servers:
-        faults = plan(1, len(KINDS), TARGET_NAMES)
+        faults = plan(1, len(kinds(1)), TARGET_NAMES, brokers=1)
         outcome = run(servers, tmp_path_factory.mktemp("sound"), 1, faults)
-        assert set(outcome.faults) == {kind.__name__ for kind in KINDS}
+        assert set(outcome.faults) == {kind.__name__ for kind in kinds(1)}
 
         del servers["mariadb"]
         # Several, because a transaction that only updates can be repeated unseen.

@@ -1,6 +1,5 @@
 """SASL_SSL with SCRAM on a private broker, under just the ACLs that docs/kafka.md lists."""
 
-import importlib
 import re
 from base64 import urlsafe_b64decode
 from contextlib import closing
@@ -31,6 +30,7 @@ from tests.producer.kafka.stream import Stream
 from tests.support.certificates import certificate
 from tests.support.oauth import Provider
 from tests.support.pipeline import Pipeline, wait_until
+from tests.support.stack import kafka_module
 from tests.support.workload import Workload
 
 CHECKOUT = Path(__file__).parents[2]
@@ -120,9 +120,7 @@ def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secure")
     shown, keystore = certificate(folder, "broker"), folder / "keystore.pem"
     keystore.write_text(shown.key.read_text() + shown.cert.read_text())
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(CHECKOUT / "scripts")
-        service = importlib.import_module("services.kafka").Kafka(folder)
+    service = kafka_module().Kafka(folder)
     address = f"127.0.0.1:{service.port('secure')}"
     service.more_settings = SECURE.format(address=address, keystore=keystore)
     try:

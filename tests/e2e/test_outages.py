@@ -124,3 +124,10 @@ def test_a_re_created_topic_stops_the_sink_whether_shorter_or_longer(pipeline, i
     assert "nothing applied yet" in pipeline.reset("--to-earliest", "--execute")
     pipeline.catch_up().succeeds()
     pipeline.assert_rows(item, *[(number,) for number in range(1, 9)])
+
+
+def test_a_join_that_the_broker_refuses_names_the_setting(pipeline, item):
+    pipeline.produce().succeeds()
+    pipeline.sink["session_timeout_ms"] = 2_000_000
+    pipeline.kafka["properties"] = {"max.poll.interval.ms": "2000000"}
+    pipeline.follow().fails("sink.session_timeout_ms", "group.max.session.timeout.ms")

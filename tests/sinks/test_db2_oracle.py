@@ -8,6 +8,7 @@ import ssl
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from threading import Thread
+from types import SimpleNamespace
 
 import ibm_db
 import oracledb
@@ -15,10 +16,12 @@ import pytest
 from oracledb.errors import _Error
 
 from oni_shared.config import Config
-from oni_shared.errors import ConfigError
+from oni_shared.errors import ConfigError, LoginError
+from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.enterprise import LargeText
 from oni_sinks.drivers import db2, make_target, oracle
 from oni_sinks.drivers.base import Fault, TargetError
+from oni_sinks.state import checkpoint
 from tests.support.certificates import certificate
 
 PASSWORD = "s3cret-4711"
@@ -145,7 +148,10 @@ DUPLICATE = db2_line(-803, "One or more values are not valid.", "23505")
         (db2_line(-433, 'Value "4711" is too long.', "22001"), Fault.DATA),
         (db2_line(-913, "Deadlock or timeout.", "57033"), Fault.TRANSIENT),
         (db2_line(-1224, "No new requests.", "55032"), Fault.OFFLINE),
-        (db2_line(-30082, "Security processing failed.", "08001"), Fault.CONFIGURATION),
+        (db2_line(-30108, "The connection was made again.", "08506"), Fault.OFFLINE),
+        (db2_line(-30061, "No such database.", "08004"), Fault.CONFIGURATION),
+        (db2_line(-964, "The transaction log is full.", "57011"), Fault.CONFIGURATION),
+        (db2_line(-530, "No parent key.", "23503"), Fault.DATA),
         (db2_line(-551, "No privilege.", "42501"), Fault.CONFIGURATION),
     ],
 )
@@ -164,7 +170,10 @@ def test_db2_errors_are_classed_and_show_no_value(message, fault):
         (60, "deadlock detected", Fault.TRANSIENT),
         (3113, "end-of-file on communication channel", Fault.OFFLINE),
         (1033, "initialization or shutdown in progress", Fault.OFFLINE),
-        (1017, "invalid credential", Fault.CONFIGURATION),
+        (2091, "transaction rolled back", Fault.DATA),
+        (20001, "the books are closed", Fault.DATA),
+        (16000, "database open for read-only access", Fault.OFFLINE),
+        (1950, "no privileges on tablespace", Fault.CONFIGURATION),
         (32795, "cannot insert into a generated always identity column", Fault.CONFIGURATION),
     ],
 )
@@ -214,3 +223,48 @@ def test_a_db2_batch_that_fails_with_no_message_is_an_error(monkeypatch):
 )
 def test_oracle_declares_the_types_that_the_driver_would_get_wrong(column, is_insert, declared):
     assert oracle.bound_type(column, is_insert) is declared
+
+
+@pytest.mark.parametrize("code", [1017, 28000, 28001, 30082])
+def test_a_refused_login_is_tried_once(monkeypatch, code):
+    tries = []
+
+    def refuse(*_, **__):
+        tries.append(code)
+        if code == 30082:
+            raise Exception(db2_line(-code, "Security processing failed.", "08001"))
+        raise oracledb.DatabaseError(_Error(f"ORA-{code:05}: logon denied", code=code))
+
+    monkeypatch.setattr(ibm_db, "connect", refuse)
+    monkeypatch.setattr(oracledb, "connect", refuse)
+    with pytest.raises(LoginError, match=str(code)):
+        target_of("db2" if code == 30082 else "oracle").connect()
+    assert tries == [code]
+
+
+@pytest.mark.parametrize("code_page", [1208, 819])
+def test_db2_asks_only_what_any_user_may_in_any_code_page(monkeypatch, tmp_path, code_page):
+    sent = []
+    monkeypatch.setattr(ibm_db, "connect", lambda address, *_: sent.append(address))
+    monkeypatch.setattr(ibm_db, "prepare", lambda _, text: sent.append(text) or iter([(0,)]))
+    monkeypatch.setattr(ibm_db, "fetch_tuple", lambda rows: next(rows, None))
+    for name in ("execute", "commit", "num_rows"):
+        monkeypatch.setattr(ibm_db, name, lambda *_: True)
+    monkeypatch.setattr(ibm_db, "client_info", lambda _: SimpleNamespace(APPL_CODEPAGE=1208))
+    monkeypatch.setattr(ibm_db, "server_info", lambda _: SimpleNamespace(DB_CODEPAGE=code_page))
+    target = target_of("db2", ca=certificate(tmp_path, "server").cert)
+    target.connect()
+    assert "enableACR=false;" in sent[0]
+    assert [text for text in sent if "MON_GET" in text] == []
+    created = target.dialect.create_table(TableName("", "T"), checkpoint.TABLE)
+    assert ("CODEUNITS32" in created) is (code_page == 1208)
+
+
+def test_oracle_reads_a_large_object_through_its_locator():
+    """The server sends an empty one as NULL if it is asked for a string."""
+    cursor = SimpleNamespace(arraysize=9, var=lambda kind, **more: (kind, more["outconverter"]))
+    for kind, empty in ((oracledb.DB_TYPE_CLOB, ""), (oracledb.DB_TYPE_BLOB, b"")):
+        fetched_as, convert = oracle.lob_content(cursor, SimpleNamespace(type_code=kind))
+        assert (fetched_as, convert(SimpleNamespace(read=lambda e=empty: e))) == (kind, empty)
+    assert oracle.lob_content(cursor, SimpleNamespace(type_code=oracledb.DB_TYPE_VARCHAR)) is None
+    assert oracledb.defaults.fetch_lobs

@@ -24,7 +24,7 @@ both = pytest.mark.parametrize("dialect", [DB2, ORACLE], ids=["db2", "oracle"])
 FRACTION = "datetime year to fraction(5)"
 # These rest on the vendor's manual alone.
 UNJUDGED = {
-    "db2": {"session 1", "session 2", "savepoint", "rollback to", "serial 3"},
+    "db2": {"session 1", "session 2", "savepoint", "rollback to"},
     "oracle": {"begin 1", "literal float32", "literal float64"},
 }
 NUMBERS = ("-99999999999999.99", "0.01")
@@ -140,7 +140,7 @@ def test_h2_runs_the_schema_the_cut_over_script_and_the_sinks_own_tables(dialect
     script = "\n".join(
         CliRunner().invoke(ddl, [*more, *arguments]).stdout for more in ([], ["--post-load"])
     )
-    assert "no index on (story): a column is a large object" in script
+    assert "(story): no index: it holds a large object" in script
     # H2 has no blocks to catch "it exists already", so it gets what is inside them.
     tables, _, rest = re.sub("(?m)^(--|SET ).*", "", script).partition("\nBEGIN")
     inside = re.findall(r"EXECUTE IMMEDIATE '((?:[^']|'')*)'", rest)

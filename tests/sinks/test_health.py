@@ -1,6 +1,18 @@
 import logging
+from time import monotonic
 
 from oni_sinks.health import Health, Retention
+
+
+def test_kafka_is_not_offline_while_it_delivers():
+    health, asked = Health("postgres"), monotonic()
+    health.kafka_is_offline("timed out", asked)
+    assert health.status.problems
+    health.kafka_has_delivered()
+    health.kafka_is_offline("timed out", asked)
+    assert not health.status.problems
+    health.kafka_is_offline("timed out", monotonic())
+    assert health.status.problems
 
 
 def test_an_outage_keeps_its_start_and_is_logged_once(caplog):

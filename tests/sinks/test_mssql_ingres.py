@@ -1,8 +1,14 @@
 """Neither engine runs here. These hold their dialects to a parser and to the vendors' manuals."""
 
+import os
+import re
+from contextlib import closing
+
 import pytest
 from sqlfluff.core import Linter
 
+from oni_shared.config.fields import TlsConfig
+from oni_shared.config.target import OdbcConfig
 from oni_shared.schema import Column, Table
 from oni_shared.types import parse_type
 from oni_sinks.dialects import dialect_named
@@ -10,7 +16,12 @@ from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.storage import MisfitError
 from oni_sinks.dialects.values import converter
 from oni_sinks.drivers.base import Fault
+from oni_sinks.drivers.odbc_dsn import Dsn
 from oni_sinks.drivers.odbc_errors import classify
+from oni_sinks.state.ledger import _within
+from oni_tools.scratch_ledgers import LEDGERS
+from oni_tools.verify import proofs
+from tests.support.odbc_targets import PrivateDsn
 from tests.support.statements import statements_of
 
 MSSQL, INGRES = dialect_named("mssql"), dialect_named("ingres")
@@ -92,3 +103,24 @@ def test_sql_server_errors_are_classed_by_number(code, message, fault):
     assert error.fault is fault
     assert str(error).startswith(message[:20])
     assert "4711" not in str(error)
+
+
+def test_ingres_gets_no_overriding_clause():
+    assert "OVERRIDING" not in statements_of(INGRES)["insert"]
+
+
+@pytest.mark.parametrize("table", [*LEDGERS, proofs.TABLE], ids=lambda table: table.name)
+def test_the_keys_of_our_own_tables_fit_a_b_tree_of_ingres(table):
+    created = INGRES.column_types(_within(table, INGRES.longest_key))
+    texts = (re.match(r"NVARCHAR\((\d+)", created[name]) for name in table.key)
+    assert sum(2 * int(text[1]) + 2 if text else 8 for text in texts) <= 1000
+
+
+def test_ingress_driver_is_told_the_size_of_a_wide_character(monkeypatch, unique_name):
+    monkeypatch.setenv("II_ODBC_WCHAR_SIZE", "")
+    monkeypatch.delenv("II_ODBC_WCHAR_SIZE")
+    with (
+        closing(PrivateDsn(unique_name, Driver="/opt/ingres/lib/libiiodbcdriver.1.so")),
+        Dsn(OdbcConfig(dsn=unique_name), TlsConfig()).connection_string(),
+    ):
+        assert os.environ["II_ODBC_WCHAR_SIZE"] == "2"

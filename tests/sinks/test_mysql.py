@@ -7,7 +7,7 @@ import pytest
 
 from oni_shared.config import Config
 from oni_shared.core.cells import Cells
-from oni_shared.errors import OniError
+from oni_shared.errors import LoginError, OniError
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.drivers import catalog, make_target
 from oni_sinks.drivers.base import Fault, TargetError
@@ -45,8 +45,9 @@ def test_only_a_server_that_is_away_is_waited_for(target):
     name, settings = target.name, target.settings
     other = "mysql" if name == "mariadb" else "mariadb"
     assert _fault(_connect, other, settings, words=f"run oni-sink {name}") is Fault.CONFIGURATION
-    for wrong in ({"password": "not this"}, {"database": "absent"}):
-        assert _fault(_connect, name, settings | wrong) is Fault.CONFIGURATION
+    assert _fault(_connect, name, settings | {"database": "absent"}) is Fault.CONFIGURATION
+    with pytest.raises(LoginError):
+        _connect(name, settings | {"password": "not this"})
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         away = {"host": "localhost", "port": unused.getsockname()[1]}
@@ -217,7 +218,7 @@ def test_wide_rows_fit_and_an_overlong_key_is_explained(direct):
     for table, row in expected.items():
         direct.assert_rows(table, row)
     direct.capture.insert(direct.capture.table("long", {"k": "char(769)"}, ["k"]), ["k"])
-    with pytest.raises(OniError, match=r"key of informix\.long \(k\) is too long"):
+    with pytest.raises(OniError, match=r"informix\.long: its key \(k\) is too long"):
         direct.apply()
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from oni_shared.config import Config
 from oni_shared.core.cells import Cells
+from oni_shared.errors import LoginError
 from oni_sinks.dialects.base import PARAM, TableName
 from oni_sinks.drivers import make_target
 from oni_sinks.drivers.base import Fault, TargetError
@@ -122,12 +123,12 @@ def test_a_password_is_only_a_password(target, unique_name):
         login = {**target.settings, "user": unique_name, "password": password}
         with closing(odbc(login)) as sink:
             sink.connect()
-        error = refusal({**login, "password": "hunter2"})
+        with pytest.raises(LoginError) as caught:
+            refusal({**login, "password": "hunter2"})
     finally:
         target.query(f"DROP USER {user}")
-    assert error.fault is Fault.CONFIGURATION
-    assert "isql" in str(error)
-    assert "hunter2" not in str(error)
+    assert "target.odbc.password" in str(caught.value)
+    assert "hunter2" not in str(caught.value)
 
 
 def test_an_unknown_dsn_and_a_missing_driver_come_with_a_hint(dsn, tmp_path):

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from oni_shared.config import Config
+from oni_shared.errors import LoginError
 from oni_sinks.drivers import make_target
 from oni_sinks.drivers.base import Fault, TargetError
 from tests.support.certificates import certificate
@@ -78,9 +79,9 @@ class Server:
 
     def assert_refuses(self, words, **settings):
         """As a fault of configuration: the sink must stop, not wait for the server."""
-        with pytest.raises(TargetError, match=words) as refusal:
+        with pytest.raises((TargetError, LoginError), match=words) as refusal:
             self.cipher(**settings)
-        assert refusal.value.fault is Fault.CONFIGURATION
+        assert refusal.type is LoginError or refusal.value.fault is Fault.CONFIGURATION
 
     def close(self):
         for entry in self._service.folder.iterdir():

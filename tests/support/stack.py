@@ -1,5 +1,6 @@
 """Finds the servers of `scripts/stack`."""
 
+import importlib
 import os
 import shlex
 import subprocess
@@ -22,3 +23,10 @@ def service_address(service):
         if started.returncode == 0 and word.startswith(f"{variable}="):
             return word.partition("=")[2]
     pytest.fail(f"{variable} is not set, and `scripts/stack up {service}` said:\n{started.stderr}")
+
+
+def kafka_module():
+    """For a private broker."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(CHECKOUT / "scripts")
+        return importlib.import_module("services.kafka")

@@ -49,7 +49,6 @@ _ALTERED = {
     "allow null": ("required", "integer"),
     "rename": ("extra", "bigint"),
     "drop": ("renamed", "bigint"),
-    "serial": ("id", "integer"),
 }
 
 
@@ -117,7 +116,6 @@ def _alterations(dialect, table):
             "type": dialect.column_type(parse_type(spelling)),
             "new_name": dialect.quote(dialect.fold("renamed")),
             **dict.fromkeys(("collation", "null", "clauses"), ""),
-            "start": 100,
         }
         lines = dialect.alterations.get(name, "").format(**fields).splitlines()
         for number, line in enumerate(lines, 1):

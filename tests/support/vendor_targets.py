@@ -81,9 +81,10 @@ class Oracle(_OwnSchema):
     def _connect(self, database, **login):
         import oracledb
 
-        oracledb.defaults.fetch_lobs = False
+        from oni_sinks.drivers.oracle import lob_content
+
         connection = oracledb.connect(service_name=database, **login)
-        connection.autocommit = True
+        connection.autocommit, connection.outputtypehandler = True, lob_content
         return connection
 
     def query(self, sql, *parameters):

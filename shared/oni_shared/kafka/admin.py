@@ -1,9 +1,12 @@
 """What only Kafka's admin interface tells. Every method may raise KafkaException."""
 
+import time
 from collections import deque
-from typing import Any, Literal
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import (  # type: ignore[attr-defined]  # public, but not in __all__
     AdminClient,
     ConfigResource,
@@ -19,6 +22,25 @@ from oni_shared.kafka.clients import (
     raise_if_hopeless,
 )
 from oni_shared.kafka.reader import partitions_in
+
+_SPREAD_SECONDS = 3
+_Answer = TypeVar("_Answer")
+
+
+def once_known(ask: Callable[[], _Answer]) -> _Answer:
+    """Each request may go to another broker, which may not yet have heard of a topic."""
+    deadline = time.monotonic() + _SPREAD_SECONDS
+    while True:
+        try:
+            return ask()
+        except KafkaException as exception:
+            if not _is_unknown(exception) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.05)
+
+
+def _is_unknown(exception: KafkaException) -> bool:
+    return error_of(exception).code() == KafkaError.UNKNOWN_TOPIC_OR_PART
 
 
 class Admin:
@@ -49,6 +71,28 @@ class Admin:
     def partition_count(self, topic: str) -> int:
         return partitions_in(self.metadata(topic), topic)
 
+    def expected_partitions(self, topic: str) -> int:
+        """Of a topic that should be there. 0 only if it stays unknown."""
+
+        def count() -> int:
+            if partitions := self.partition_count(topic):
+                return partitions
+            raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
+
+        try:
+            return once_known(count)
+        except KafkaException as exception:
+            if not _is_unknown(exception):
+                raise
+            return 0
+
+    def described(self, topic: str) -> Any:
+        def ask() -> Any:
+            names = TopicCollection([topic])
+            return self.client.describe_topics(names, request_timeout=self.timeout)[topic].result()
+
+        return once_known(ask)
+
     def offsets(
         self, topic: str, partitions: int, which: Literal["earliest", "latest"]
     ) -> dict[int, int]:
@@ -59,7 +103,9 @@ class Admin:
         return {place.partition: answer.result().offset for place, answer in answers.items()}
 
     def settings(self, topic: str) -> dict[str, str]:
-        return self._settings_of(ConfigResource(ConfigResource.Type.TOPIC, topic))
+        return once_known(
+            partial(self._settings_of, ConfigResource(ConfigResource.Type.TOPIC, topic))
+        )
 
     def broker_settings(self, broker: int) -> dict[str, str]:
         return self._settings_of(ConfigResource(ConfigResource.Type.BROKER, str(broker)))

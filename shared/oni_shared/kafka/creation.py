@@ -1,7 +1,6 @@
 """Makes topics that lose nothing, and says where one might. It may raise KafkaException."""
 
 import logging
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -63,24 +62,19 @@ class Creator(Admin):
                 reason = f"Kafka refused to create {topic.topic} ({error.str().rstrip('.')})"
                 raise self._ask_to_create(wanted[place:], reason)
             log.info("Created topic %s.", topic.topic)
-        deadline = time.monotonic() + self.timeout
-        while not all(self.partition_count(topic.topic) for topic in wanted):
-            if time.monotonic() > deadline:
-                raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
-            time.sleep(0.05)
+        if not all(self.expected_partitions(topic.topic) for topic in wanted):
+            raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
 
     def weaknesses(self, name: str, settings: Mapping[str, str]) -> Iterator[str]:
         """Those that take a broker's loss, and may be meant. It raises for one that never is."""
-        metadata = self.metadata(name)
-        partitions = metadata.topics[name].partitions.values()
-        replicas = min((len(partition.replicas) for partition in partitions), default=0)
+        replicas = min(len(partition.replicas) for partition in self.described(name).partitions)
         if replicas > 1 and settings.get(_UNCLEAN) == "true":
             raise OniError(
                 f"Topic {name} lets a replica that lacks changes become its leader, which loses "
                 f"them and breaks transactions. Run: {self._setting(name, _UNCLEAN, 'false')}"
             )
         loss = "so the loss of one broker can lose changes"
-        if replicas == 1 and len(metadata.brokers) > 1 and self.kafka.replication_factor != 1:
+        if replicas == 1 and self.kafka.replication_factor != 1 and self._known_brokers > 1:
             yield f"Topic {name} has one replica, {loss}. Run kafka-reassign-partitions.sh."
         is_unasked = settings.get(_IN_SYNC) == "1" and self.kafka.min_insync_replicas != 1
         if replicas >= _REPLICAS and is_unasked:

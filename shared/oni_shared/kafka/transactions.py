@@ -14,7 +14,8 @@ _REMEDIES = {
     KafkaError.RECORD_LIST_TOO_LARGE: _TOO_LARGE,
     KafkaError.INVALID_RECORD: "See that the topic is neither compacted nor validated by a schema",
     KafkaError.INVALID_TIMESTAMP: "Set this host's clock",
-    KafkaError.INVALID_TRANSACTION_TIMEOUT: "Lower its transaction_timeout_ms",
+    KafkaError.INVALID_TRANSACTION_TIMEOUT: "Lower target.kafka.transaction_timeout_ms, or for "
+    "oni-sink debezium that of target.debezium",
     KafkaError._UNSUPPORTED_FEATURE: "Use brokers that support transactions",
 }
 

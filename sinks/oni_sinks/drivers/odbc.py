@@ -49,10 +49,9 @@ class OdbcTarget(Target):
             with dsn.connection_string() as address:
                 connection = pyodbc.connect(address, autocommit=False, timeout=10)
         except pyodbc.Error as error:
-            failure = classify(error, dsn.usual_engine, connecting=True)
             if is_refused_login(error, dsn.usual_engine):
-                raise LoginError("target.odbc", str(failure)) from None
-            raise failure from None
+                raise LoginError("target.odbc", str(classify(error, dsn.usual_engine))) from None
+            raise classify(error, dsn.usual_engine, connecting=True) from None
         self._connection = connection
         self._misreads_text = dsn.usual_engine == "mariadb"
         self._engine_name = engine_of(connection.getinfo(pyodbc.SQL_DBMS_NAME))

@@ -16,7 +16,7 @@ class Engine:
     many_rows: bool = True
     """One VALUES clause takes several rows."""
     most_bytes_at_once: int = 0
-    """Its drivers understate this, and pyodbc then sends a value in slow, small pieces."""
+    """A longer value goes in pieces. pyodbc would ask the driver, or failing that guess."""
     counts_triggers: bool = False
     """A trigger's row counts and errors arrive as results before the statement's own."""
     identity_insert: str = ""
@@ -55,6 +55,8 @@ ENGINES = {
         echo="SELECT CAST(? AS NVARCHAR(40)), LEN(?)",
         encryption="SELECT 1 FROM sys.dm_exec_connections "
         "WHERE session_id = @@SPID AND encrypt_option = 'TRUE'",
+        # FreeTDS cuts a longer value in silence, unless it is sent as a large object.
+        most_bytes_at_once=8000,
         counts_triggers=True,
         identity_insert="SET IDENTITY_INSERT {} {}",
     ),

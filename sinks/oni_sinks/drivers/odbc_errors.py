@@ -13,8 +13,8 @@ from oni_sinks.drivers.sqlstates import (
 
 # psqlODBC passes on those of PostgreSQL.
 _STATES = POSTGRES_FAULTS | dict.fromkeys(("HYT00", "HYT01"), Fault.OFFLINE)
-# A refused login, and a handshake that is not tried twice here.
-_MYSQL = MYSQL_FAULTS | dict.fromkeys((1044, 1045, 1049, TLS_ERROR), Fault.CONFIGURATION)
+# A database that is refused, and a handshake that is not tried twice here.
+_MYSQL = MYSQL_FAULTS | dict.fromkeys((1044, 1049, TLS_ERROR), Fault.CONFIGURATION)
 # FreeTDS calls most server errors 42000. From 20000 to 20100 the numbers are its own.
 _MSSQL = {
     Fault.OFFLINE: (
@@ -25,7 +25,7 @@ _MSSQL = {
     Fault.DATA: (
         220, 232, 241, 242, 245, 511, 515, 547, 1946, 2601, 2627, 2628, 8102, 8114, 8115, 8152,
     ),
-    Fault.CONFIGURATION: (4060, 18452, 18456),
+    Fault.CONFIGURATION: (4060, 18456),
 }  # fmt: skip
 _NATIVE = {"mysql": _MYSQL, "mariadb": _MYSQL}
 _NATIVE["mssql"] = {code: fault for fault, codes in _MSSQL.items() for code in codes}

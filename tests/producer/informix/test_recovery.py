@@ -8,7 +8,7 @@ import pytest
 from oni_producer.informix.api import CdcError
 from oni_producer.informix.database import SourceDatabase
 from oni_producer.informix.session import Pace, Session
-from oni_shared.errors import ConfigError, OniError
+from oni_shared.errors import ConfigError, LoginError, OniError
 from tests.support import cdc_records
 from tests.support.following import insert, with_table
 
@@ -172,3 +172,12 @@ def test_a_log_that_overtakes_a_running_capture_stops_it(standin, shop, follow):
 def test_a_hexadecimal_position_without_a_letter_is_not_taken_for_an_overwritten_one(shop, follow):
     with pytest.raises(ConfigError, match="write it 0x100000018"):
         follow(shop, start_lsn=100000018)
+
+
+def test_a_changed_password_is_not_tried_again(standin, shop, follow):
+    standin.add_user("reader", "first", cdc=True)
+    follower = follow(shop, user="reader", password="first").started()
+    standin.add_user("reader", "second", cdc=True)
+    standin.drop_connections()
+    with pytest.raises(LoginError, match="-952"):
+        follower.runs_to_an_error()

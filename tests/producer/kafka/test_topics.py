@@ -1,6 +1,8 @@
 import pytest
 from confluent_kafka.admin import ConfigResource
 
+from oni_producer.outputs.kafka.topics import Topics
+from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import OniError
 from tests.support.pipeline import wait_until
 
@@ -66,3 +68,17 @@ def test_a_topic_created_again_is_not_taken_for_the_old_one(stream):
 def test_a_time_out_that_the_broker_forbids_is_not_retried(stream):
     with pytest.raises(OniError, match=r"Lower target\.kafka\.transaction_timeout_ms"):
         stream.publish(transaction_timeout_ms=100_000_000)
+
+
+def test_a_cluster_between_controllers_has_not_lost_its_topic(stream, monkeypatch):
+    kafka = KafkaConfig(**stream.settings)
+    topics, real = Topics(kafka, may_create=True), Topics.metadata
+
+    def during_an_election(*arguments):
+        found = real(*arguments)
+        found.controller_id = -1
+        return found
+
+    monkeypatch.setattr(Topics, "metadata", during_an_election)
+    assert Topics(kafka, may_create=False).topic_id == topics.topic_id
+    assert not topics.has_changed()

@@ -10,8 +10,6 @@ from tests.support.tds.engine import ServerError, Session
 
 _EXECUTE_SQL, _PREPARE, _EXECUTE, _PREPARE_AND_EXECUTE, _UNPREPARE = 10, 11, 12, 13, 15
 _BEGIN, _COMMIT = 5, 7
-# By ODBC's type: the COLUMN_SIZE that sp_datatype_info gives.
-_SIZES = {12: 8000, -9: 4000, -3: 8000}
 
 
 class TdsServer:
@@ -81,8 +79,6 @@ def _call(session, prepared, procedure, arguments):
         return _outcome(*ran) + wire.returned(len(prepared))
     if procedure == _UNPREPARE:
         return b""
-    if "sp_datatype_info" in str(procedure):
-        return _outcome(3, [("type", arguments[0], _SIZES.get(arguments[0], 27))], [1])
     raise ServerError(2812, f"Could not find stored procedure '{procedure}'.")
 
 

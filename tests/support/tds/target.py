@@ -1,5 +1,8 @@
 """A scratch target on the stand-in, read straight from its file."""
 
+from datetime import datetime, time
+
+from tests.support.cdc_values import source_type
 from tests.support.odbc_targets import PrivateDsn
 from tests.support.targets import Sqlite
 from tests.support.tds.engine import in_sqlite
@@ -20,6 +23,12 @@ class TdsTarget(Sqlite):
 
     def query(self, sql, *parameters):
         return super().query(in_sqlite(sql), *parameters)
+
+    def read(self, spelling, value):
+        type_ = source_type(spelling)
+        kind = {"year": datetime, "hour": time}.get(type_.units[0]) if type_.units else None
+        is_native = kind and type_.name == "datetime"
+        return kind.fromisoformat(value) if is_native else super().read(spelling, value)
 
     def throw(self, table, condition, number=50001, event="INSERT"):
         """A trigger whose error, like any there, ends the transaction."""

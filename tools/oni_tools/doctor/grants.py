@@ -110,6 +110,7 @@ _SETTINGS = {
     "ALTER ROLE {user} SET default_transaction_read_only = off",
     r"error (1290|1792|1836)\b": "Name the primary, not a replica. If it is the primary, run: "
     "SET GLOBAL read_only = OFF",
+    r"error 1364\b": "Give that column a default",
     r"error 1665\b": "Run: SET GLOBAL binlog_format = ROW",
     r"SQLSTATE 55000": "Run: ALTER TABLE {table} REPLICA IDENTITY FULL",
     r"SQLSTATE 3F000|error 1049\b": "Run: CREATE SCHEMA {schema}",

@@ -88,10 +88,10 @@ class TargetTrial:
                     self._try_creating(naming, name, table)
                     continue
                 replica = Replica(self._dialect, table, fit.usable(table, layout))
+                self._check_required(replica)
                 self._try_writes(name, replica.names(replica.writable(table.types)), replica)
                 catalog.check_policies(target, name)
                 self._check_lacks(replica)
-                self._check_required(replica)
                 self._check_foreign_keys(layout, suspension)
                 if self._will_load:
                     fillers.check_emptying(name)
@@ -136,6 +136,8 @@ class TargetTrial:
             target.execute(
                 catalog.as_demanded(target, dialect.create_table(name, table, chosen), table)
             )
+            if not dialect.transactional_ddl:
+                target.commit()
             try:
                 if not chosen:
                     type_, column = dialect.column_type(table.types["n"]), dialect.quote(extra)
@@ -147,9 +149,10 @@ class TargetTrial:
                     self._try_writes(name, [extra])
                     self._try_trigger(name)
             finally:
-                if not dialect.transactional_ddl:
-                    target.rollback()
+                target.rollback()
+                if catalog.exists(target, name):
                     target.execute(removal)
+                    target.commit()
 
     def _try_trigger(self, name: TableName) -> None:
         try:
@@ -206,8 +209,9 @@ class TargetTrial:
         self, name: TableName, grant: str | None = None, doing: str = "", is_needed: bool = True
     ) -> Iterator[None]:
         """A failure ends only the block, and all that it did is undone."""
+        self._target.rollback()
+        self._target.begin()
         try:
-            self._target.begin()
             yield
         except TargetError as error:
             quote = self._dialect.quote

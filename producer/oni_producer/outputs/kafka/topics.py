@@ -4,7 +4,7 @@ import logging
 import os
 from contextlib import suppress
 
-from confluent_kafka import KafkaException, TopicCollection
+from confluent_kafka import KafkaException
 from confluent_kafka.cimpl import NewTopic
 
 from oni_shared.config.kafka import KafkaConfig
@@ -35,14 +35,15 @@ class Topics(Creator):
         check_login(kafka)
         super().__init__(kafka)
         names = (kafka.topic, kafka.checkpoint_topic)
-        if missing := [name for name in names if not self.partition_count(name)]:
+        count = self.partition_count if may_create else self.expected_partitions
+        if missing := [name for name in names if not count(name)]:
             if not may_create:
                 raise OniError(
                     f"Topic {missing[0]} was deleted while the producer ran. "
                     "Start it again to see what can be done."
                 )
             self.create([self._wanted(name) for name in missing])
-        self.partitions = self.partition_count(kafka.topic)
+        self.partitions = self.expected_partitions(kafka.topic)
         self.topic_id = self._topic_id()
         self.max_message_bytes = kafka.max_message_bytes
         if DEMO_BROKER not in os.environ:
@@ -55,15 +56,11 @@ class Topics(Creator):
 
     def has_changed(self) -> bool:
         """Whether the data topic has gained partitions, or is another of the same name."""
-        partitions = self.partition_count(self.kafka.topic)
+        partitions = self.expected_partitions(self.kafka.topic)
         return partitions != self.partitions or self._topic_id() != self.topic_id
 
     def _topic_id(self) -> str | None:
-        if DEMO_BROKER in os.environ:
-            return None
-        name = self.kafka.topic
-        answers = self.client.describe_topics(TopicCollection([name]), request_timeout=self.timeout)
-        return str(answers[name].result().topic_id)
+        return None if DEMO_BROKER in os.environ else str(self.described(self.kafka.topic).topic_id)
 
     def _offer_control(self) -> None:
         """Only `oni table` needs that topic, and says so if it is missing."""
@@ -93,7 +90,7 @@ class Topics(Creator):
                 f"Topic {checkpoints} deletes old messages, so Kafka would discard the checkpoint. "
                 "Set its cleanup.policy to compact."
             )
-        if (partitions := self.partition_count(checkpoints)) != 1:
+        if (partitions := self.expected_partitions(checkpoints)) != 1:
             raise OniError(
                 f"Topic {checkpoints} has {partitions} partitions, and must have one. "
                 "If it is unused, delete it; otherwise name another topic."
