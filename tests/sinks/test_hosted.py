@@ -1,6 +1,7 @@
 """Managed databases, poolers and plain roles."""
 
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -9,8 +10,10 @@ from oni_sinks.drivers.base import Fault, TargetError
 from oni_sinks.writing.lifting import validate_lifted
 from tests.chaos.servers import private_servers
 from tests.support.fixtures import on, on_real_engines
+from tests.support.hosted import HOSTED
 from tests.support.scripted import Scripted, source_table
 from tests.support.targets import TARGETS
+from tests.tools.test_doctor_targets import examine
 
 T = source_table("t", "id integer, n integer", ["id"])
 KEYLESS = source_table("loose", "id integer, n integer")
@@ -156,6 +159,25 @@ def test_a_server_that_demands_primary_keys_gets_a_hidden_one(tmp_path, name, se
         scripted.insert(KEYLESS, (3, 0))
         churn(scripted, KEYLESS)
         assert scripted.rows("loose") == [(1, 5), (3, 0), (3, 0)]
+
+
+@pytest.mark.parametrize("name", ["postgres", "mariadb"])
+def test_a_standby_fails_the_doctor_and_is_waited_for(tmp_path, name):
+    with private_servers(name) as own:
+        scripted = Scripted(tmp_path, target := HOSTED[f"{name}-plain"](own[name].address, "dw"))
+        scripted.insert(T, (1, 0))
+        scripted.apply()
+        if name == "postgres":
+            target.query("RESET ROLE")
+            Path(target.query("SHOW data_directory")[0][0], "standby.signal").touch()
+            own[name].restart(crash=False)
+        else:
+            target.query("SET GLOBAL read_only = ON")
+        target.connection.close()
+        failed, output = examine(scripted)
+        assert (bool(failed), "Name the primary" in output) == (True, True)
+        with pytest.raises(AssertionError, match="retries without end"):
+            churn(scripted)
 
 
 def test_a_small_lock_table_takes_many_new_tables_or_names_its_setting(tmp_path):

@@ -1,4 +1,4 @@
-"""Hands committed transactions to a Python program. docs/embedding.md is the manual."""
+"""Hands committed transactions to a Python program. docs/reading.md is the manual."""
 
 from oni_producer.embedding.stream import Stream
 from oni_producer.model.roles import OutputInterruptedError

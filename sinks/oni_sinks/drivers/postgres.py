@@ -12,7 +12,7 @@ from psycopg.conninfo import make_conninfo
 from oni_shared.core.cells import Cells, Values
 from oni_shared.errors import LoginError
 from oni_shared.schema import Key
-from oni_sinks.dialects.base import PARAM, TableName
+from oni_sinks.dialects.base import TableName
 from oni_sinks.dialects.postgres import Postgres
 from oni_sinks.drivers import postgres_bulk as bulk
 from oni_sinks.drivers.base import Fault, Target, TargetError
@@ -26,10 +26,10 @@ from oni_sinks.drivers.sqlstates import (
 
 _COPY_BYTES = 60_000
 # COPY refuses row-level security and views, and passes over rules.
-_TAKES_COPY = (
-    "SELECT NOT (relhasrules OR row_security_active(oid)) FROM pg_class "
-    f"WHERE oid = CAST({PARAM} AS regclass)"
-)
+_UNFIT_FOR_COPY = """
+    SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relhasrules OR (relrowsecurity AND row_security_active(c.oid))"""
+_COPY_REFUSALS = {("DoCopy", "0A000"), ("CopyFrom", "42809")}
 _LOCK_SETTING = "max_locks_per_transaction"
 _TOO_MANY_LOCKS = (
     f"One transaction changes more tables than the server can lock. Raise {_LOCK_SETTING}, or "
@@ -42,7 +42,7 @@ class PostgresTarget(Target):
     mark = "${}"
     dialect = Postgres()
     _streaming: Generator[Values, None, None] | None = None
-    _takes_copy: dict[TableName, bool]
+    _unfit_for_copy: set[Values] | None = None
     _settings: str
 
     def _connect(self) -> psycopg.Connection[Any]:
@@ -75,7 +75,7 @@ class PostgresTarget(Target):
             "extra_float_digits": 3,
         }
         self._settings = "; ".join(f"SET LOCAL {name} = {to}" for name, to in settings.items())
-        self._takes_copy = {}
+        self._unfit_for_copy = None
         return connection
 
     def _log_in(self, address: str) -> psycopg.Connection[Any]:
@@ -138,7 +138,7 @@ class PostgresTarget(Target):
         message = f"{error.diag.message_primary} (SQLSTATE {error.sqlstate})"
         if _LOCK_SETTING in (error.diag.message_hint or ""):
             return TargetError(Fault.CONFIGURATION, f"{message}. {_TOO_MANY_LOCKS}")
-        if error.diag.source_function == "DoCopy" and error.sqlstate == "0A000":
+        if (error.diag.source_function, error.sqlstate) in _COPY_REFUSALS:
             return TargetError(Fault.TRANSIENT, f"{message}. The table has been altered")
         fault = POSTGRES_FAULTS.get(error.sqlstate) or fault_of_sqlstate(error.sqlstate)
         return TargetError(fault, message, error.sqlstate in FOREIGN_KEY_STATES)
@@ -167,12 +167,11 @@ class PostgresTarget(Target):
         return matched
 
     def insert_rows(self, table: TableName, columns: Key, rows: Cells) -> int:
-        name = self.dialect.qualify(table)
-        if table not in self._takes_copy:
-            self._takes_copy[table] = self.query(_TAKES_COPY, [name])[0][0]
-        if not self._takes_copy[table]:
+        if self._unfit_for_copy is None:
+            self._unfit_for_copy = set(self.query(_UNFIT_FOR_COPY))
+        if table in self._unfit_for_copy:
             return super().insert_rows(table, columns, rows)
-        into = f"{name} ({self.dialect.column_list(columns)})"
+        into = f"{self.dialect.qualify(table)} ({self.dialect.column_list(columns)})"
         with self._driver(), self._cursor.copy(f"COPY {into} FROM STDIN") as copy:
             # The server takes in one piece while the next is spelled.
             for piece in rows.lines(bulk.COPY_TEXT, b"\t", b"\n", _COPY_BYTES):
