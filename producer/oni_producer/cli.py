@@ -159,7 +159,14 @@ def main(
                 check_standby(config, moves=lsn is not None)
             with service(settings, signals, detach=daemon) as supervisor:
                 collect_garbage_rarely()
-                capture = partial(produce, config, signals.stop, lsn, record, supervisor)
+                capture = partial(
+                    produce,
+                    config,
+                    signals.stop,
+                    move_to=lsn,
+                    record_to=record,
+                    supervisor=supervisor,
+                )
                 if standby:
                     standing_by(config.kafka, signals.stop, supervisor, capture)
                 else:

@@ -2,6 +2,7 @@ import pytest
 from confluent_kafka import KafkaError
 
 from oni_shared.config import load_config
+from oni_shared.config.kafka import KafkaConfig
 from oni_shared.errors import ConfigError, OniError
 from oni_shared.kafka.clients import check_login, client_settings, raise_if_hopeless
 from oni_shared.log import masked
@@ -48,3 +49,9 @@ def test_a_login_that_an_outage_cuts_short_is_no_refusal():
     raise_if_hopeless(KafkaError(KafkaError._AUTHENTICATION, "Local: Broker transport failure"))
     with pytest.raises(OniError, match="sasl_password"):
         raise_if_hopeless(KafkaError(KafkaError._AUTHENTICATION, "invalid credentials"))
+
+
+def test_kerberos_is_refused_by_name_where_the_client_lacks_it():
+    login = {"security_protocol": "sasl_plaintext", "sasl_mechanism": "GSSAPI"}
+    with pytest.raises(ConfigError, match="GSSAPI"):
+        check_login(KafkaConfig(brokers="127.0.0.1:1", topic="t", **login))

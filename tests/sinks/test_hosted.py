@@ -13,6 +13,7 @@ from tests.support.fixtures import on, on_real_engines
 from tests.support.hosted import HOSTED
 from tests.support.scripted import Scripted, source_table
 from tests.support.targets import TARGETS
+from tests.support.verifying import verified
 from tests.tools.test_doctor_targets import examine
 
 T = source_table("t", "id integer, n integer", ["id"])
@@ -81,8 +82,9 @@ def test_a_policy_may_come_while_the_sink_runs(scripted):
 @on_plain_postgres
 def test_a_view_is_written_through(scripted):
     scripted.query("CREATE TABLE base (id INT PRIMARY KEY, n INT); CREATE VIEW t AS TABLE base")
+    scripted.load(T, (7, 0), (8, 0))
     churn(scripted)
-    assert scripted.rows("base") == [(1, 5), (3, 0)]
+    assert scripted.rows("base") == [(1, 5), (3, 0), (7, 0), (8, 0)]
 
 
 @on_real_engines
@@ -135,7 +137,24 @@ def test_an_owner_loads_under_foreign_keys_and_leaves_them_as_they_were(scripted
         assert (scripted.rows("child"), foreign_key(scripted)) == ([(1, 1), (2, 2)], before)
 
 
-@on("postgres-plain", "postgres-pooled", "mysql-plain", "mariadb-plain")
+@on(*HOSTED)
+def test_a_repair_under_foreign_keys_needs_no_superuser(direct, kafka_brokers):
+    query, columns = direct.target.query, {"id": "integer", "up": "integer"}
+    query("CREATE TABLE t (id INT PRIMARY KEY, up INT)")
+    query("CREATE TABLE child (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES t (id))")
+    child, parent = (direct.capture.table(name, columns, ["id"]) for name in ("child", "t"))
+    direct.capture.insert(parent, (1, 0))
+    direct.capture.insert(child, (1, 1))
+    query("INSERT INTO t VALUES (2, 0)")
+    query("INSERT INTO child VALUES (1, 2)")
+    assert all(report.agrees for report in verified(direct, kafka_brokers, repair=True).values())
+    direct.assert_rows(parent, (1, 0))
+    direct.assert_rows(child, (1, 1))
+    if direct.target.name == "postgres":
+        assert foreign_key(direct.target) == ("FOREIGN KEY (up) REFERENCES t(id)", None)
+
+
+@on(*HOSTED)
 def test_a_login_that_stops_working_ends_the_sink(scripted):
     user, target = scripted.target.settings["user"], scripted.target
     scripted.insert(T, (1, 0))

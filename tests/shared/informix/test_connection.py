@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from oni_shared.config.source import SourceConfig
+from oni_shared.errors import LoginError
 from oni_shared.informix.errors import ConnectionLostError, InformixError
 from oni_shared.informix.login import Login
 from oni_shared.informix.opening import connect
@@ -27,9 +28,8 @@ def server_reached(login):
 
 def test_a_wrong_password_and_an_unknown_database_name_their_setting():
     with Standin() as standin:
-        with pytest.raises(InformixError, match=r"source\.password") as refusal:
+        with pytest.raises(LoginError, match=r"source\.password"):
             connect(login_to(standin, password="not-the-one"))
-        assert not isinstance(refusal.value, ConnectionLostError)
         with pytest.raises(InformixError, match=r"no database 'absent'.*source\.database"):
             connect(login_to(standin, database="absent"))
 
