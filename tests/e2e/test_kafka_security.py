@@ -174,7 +174,7 @@ def test_a_bad_login_stops_both_programs(cluster, pipeline, unique_name, tmp_pat
         pipeline.kafka["properties"]["ssl.ca.location"] = str(certificate(tmp_path, "other").cert)
         words = "certificate verify failed", "ssl.ca.location"
     for run in (pipeline.produce(), pipeline.follow()):
-        run.fails(*words)
+        run.fails(*words, code=2 if fault == "password" else 1)
         assert "[WARNING]" not in run.log
 
 
@@ -213,12 +213,12 @@ def test_a_sink_that_may_not_read_stops(cluster, pipeline, unique_name, acl):
 
 
 def test_changes_flow_without_the_control_topic(cluster, pipeline, unique_name):
-    table = pipeline.capture.table("t", {"id": "integer"}, ["id"])
-    pipeline.capture.insert(table, {"id": 1})
+    table = pipeline.capture.table("u", {"id": "integer"}, ["id"])
+    pipeline.capture.insert(table, [1])
     for role, start in (("producer", pipeline.produce), ("sink", pipeline.catch_up)):
         pipeline.kafka.update(cluster.user(unique_name, role, among=NEEDED))
         start().succeeds()
-    pipeline.assert_rows(table, {"id": 1})
+    pipeline.assert_rows(table, [1])
 
 
 def test_a_sink_that_may_see_its_group_but_not_join_it_stops(cluster, pipeline, unique_name):
@@ -255,7 +255,7 @@ def test_a_secret_that_the_provider_refuses_stops_both_programs(pipeline, provid
     provider.start()
     pipeline.kafka["properties"]["sasl.oauthbearer.client.secret"] = f"not-{PASSWORD}"
     for run in (pipeline.produce(), pipeline.follow()):
-        run.fails("invalid_client", "sasl.oauthbearer")
+        run.fails("invalid_client", "sasl.oauthbearer", code=2)
 
 
 def test_msk_iam_offers_a_token_that_is_signed_with_the_keys(cluster, pipeline, monkeypatch):
@@ -269,4 +269,4 @@ def test_msk_iam_offers_a_token_that_is_signed_with_the_keys(cluster, pipeline, 
     assert url.hostname == "kafka.eu-west-1.amazonaws.com"
     assert parse_qs(url.query)["X-Amz-Credential"][0].startswith("AKIDEXAMPLE/")
     for run in (pipeline.produce(), pipeline.follow()):
-        run.fails("refused access", "invalid_token")
+        run.fails("refused access", "invalid_token", code=2)

@@ -295,8 +295,8 @@ def sysptnhdr(engine):
         yield (
             *(partnum, flags, table.partnum, len(table.columns), created),
             *(new - gone, new, changed, gone, 1 + new // 20, 2048),
-            *(min(serials.get("serial", 1), 2**31 - 1), serials.get("serial8", 1)),
-            serials.get("bigserial", 1),
+            min(serials.get("serial", 1), 2**31 - 1),
+            *(min(serials.get(kind, 1), 2**63 - 1) for kind in ("serial8", "bigserial")),
         )
 
 

@@ -100,7 +100,8 @@ def test_two_tables_may_not_land_on_one_name(oni_ddl):
     sink = {"schemas": {"bob": "b"}, "types": {"ann.t.a": "bigint"}, "tables": {"exclude": ["u"]}}
     source = {"tables": [{"name": "*", "columns": ["!b"]}]}
     assert oni_ddl("postgres", text=text, config={"sink": sink, "source": source}).stdout == (
-        'CREATE TABLE "t" (\n  "a" bigint\n);\n\nCREATE TABLE "b"."t" (\n  "a" INTEGER\n);\n'
+        'CREATE TABLE "t" (\n  "a" bigint\n);\nALTER TABLE "t" REPLICA IDENTITY FULL;\n\n'
+        'CREATE TABLE "b"."t" (\n  "a" INTEGER\n);\nALTER TABLE "b"."t" REPLICA IDENTITY FULL;\n'
     )
 
 

@@ -33,7 +33,7 @@ class RejectedError(OperationalError):
     def __init__(self, answer: bytes) -> None:
         found = _REJECTION.search(answer)
         self.code = int.from_bytes(found[1], signed=True) if found else 0
-        super().__init__(f"error {self.code}" if found else "it gave no reason")
+        super().__init__(f"rejected with error {self.code}" if found else "rejected with no code")
 
 
 def _raise_rejection(_: Connection, reader: Any) -> None:

@@ -68,7 +68,7 @@ def heading(source_version: str, apply: str, untried: Sequence[ColumnType]) -> I
 
 
 def assumptions(outcomes: Sequence[Outcome]) -> list[str]:
-    lines = [f"  {outcome.claim:<56}{outcome.verdict}" for outcome in outcomes]
+    lines = [f"  {outcome.claim:<62}{outcome.verdict}" for outcome in outcomes]
     return ["\nAssumptions about the server", *lines] if lines else []
 
 
