@@ -101,6 +101,14 @@ def test_foreign_keys_need_no_superuser(scripted):
     load(scripted)
 
 
+@on("informix")
+def test_foreign_keys_that_come_after_the_load_are_only_a_warning(scripted):
+    load(scripted)
+    scripted.query("ALTER TABLE child ADD CONSTRAINT FOREIGN KEY (up) REFERENCES t (id)")
+    failed, output = examine(scripted)
+    assert (failed, "must suspend its foreign keys" in output) == ([], True)
+
+
 @on("mysql-plain", "mariadb-plain")
 @pytest.mark.parametrize("right", ["CREATE", "INSERT", "DELETE", "DROP"])
 def test_mysql_gets_a_grant_for_each_lack(scripted, right):

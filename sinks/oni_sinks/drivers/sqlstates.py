@@ -16,7 +16,7 @@ POSTGRES_FAULTS = {
     **dict.fromkeys(("54000", "P0001", "428C9"), Fault.DATA),
 }
 # libpq gives no SQLSTATE for a failed login, and the server's words may be in its own language.
-POSTGRES_REFUSED_LOGIN = re.compile(r"FATAL:(?!.*timeout).*auth?enti", re.IGNORECASE)
+POSTGRES_REFUSED_LOGIN = re.compile(r'FATAL:(?!.*timeout)[^"]*auth?enti', re.IGNORECASE)
 
 
 def fault_of_sqlstate(sqlstate: str) -> Fault:

@@ -92,8 +92,9 @@ class TargetTrial:
                 self._try_writes(name, replica.names(replica.writable(table.types)), replica)
                 catalog.check_policies(target, name)
                 self._check_lacks(replica)
-                self._check_foreign_keys(layout, suspension)
-                if self._will_load:
+                awaits_load = self._will_load and not fillers.has(name)
+                self._check_foreign_keys(layout, suspension, awaits_load)
+                if awaits_load:
                     fillers.check_emptying(name)
 
     def _try_writes(
@@ -188,7 +189,9 @@ class TargetTrial:
                     not layout.has_triggers,
                 )
 
-    def _check_foreign_keys(self, layout: Layout, suspension: Suspension) -> None:
+    def _check_foreign_keys(
+        self, layout: Layout, suspension: Suspension, awaits_load: bool
+    ) -> None:
         if not layout.has_foreign_keys or suspension.is_possible(layout):
             return
         advice = f"Drop them until the load has ended, since {suspension.lack}."
@@ -202,7 +205,7 @@ class TargetTrial:
                 f"TO {self._user}"
             ) + "".join(f"; ALTER TABLE {table(child)} OWNER TO {self._user}" for child in children)
         problem = f"A load or a repair of {layout.name} must suspend its foreign keys, and cannot."
-        self._tell(f"{problem} {advice}", self._will_load)
+        self._tell(f"{problem} {advice}", awaits_load)
 
     @contextmanager
     def _trying(
