@@ -6,7 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from oni_tools.doctor.checks import Findings
-from oni_tools.doctor.run import _Source, _try_target
+from oni_tools.doctor.expected import Expected
+from oni_tools.doctor.run import _try_target
 from tests.support.fixtures import on, on_every_target
 from tests.support.scripted import source_table
 
@@ -19,7 +20,7 @@ OTHERS = "CREATE TABLE t (id INT PRIMARY KEY, n INT{}); GRANT {} ON t TO :user"
 def examine(scripted):
     findings = Findings()
     with CliRunner().isolation() as (output, *_):
-        _try_target(scripted.config, scripted.target.name, findings, _Source([T, CHILD], True))
+        _try_target(scripted.config, scripted.target.name, findings, Expected([T, CHILD], True))
         return findings.failed, output.getvalue().decode()
 
 
@@ -143,3 +144,12 @@ def test_a_table_that_does_not_fit_fails(scripted, statements, sink, words):
     failed, output = examine(scripted)
     assert failed
     assert words in output
+
+
+def test_without_a_source_section_the_topic_names_the_tables(pipeline):
+    pipeline.capture.insert(pipeline.capture.table("t", {"id": "integer", "n": "integer"}), (1, 1))
+    pipeline.produce().succeeds()
+    del pipeline.config["source"]
+    pipeline.target.query("CREATE TABLE t (id INT)")
+    run = pipeline.start("oni", "doctor")
+    assert (run.process.wait(60), "no column for informix.t.n" in run.output) == (1, True)

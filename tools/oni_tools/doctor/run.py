@@ -1,10 +1,8 @@
 """The order of the checks, and which of them wait on others."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 
@@ -12,26 +10,16 @@ from oni_producer.outputs.archives.settings import uses_kafka
 from oni_shared.config import Config, load_config
 from oni_shared.core import CORE_STATE, IS_COMPILED
 from oni_shared.errors import ConfigError, OniError
-from oni_shared.schema import Table
 from oni_shared.targets import TARGET_NAMES
 from oni_sinks.checks import connection_problem, stopping_error
 from oni_sinks.drivers import make_target
 from oni_sinks.drivers.base import TargetError
-from oni_tools.ddl.inventory import from_source
-from oni_tools.ddl.tables import selected_tables
 from oni_tools.doctor import checks, recording
 from oni_tools.doctor.checks import Findings, load_parts
+from oni_tools.doctor.expected import NOTHING, Expected, expected_tables
 from oni_tools.doctor.round_trip import round_trip
 from oni_tools.doctor.tables import check_tables
 from oni_tools.doctor.target import TargetTrial
-
-
-class _Source(NamedTuple):
-    tables: Sequence[Table]
-    will_load: bool
-
-
-_UNKNOWN = _Source((), False)
 
 
 def run_doctor(
@@ -59,7 +47,7 @@ def run_doctor(
         with findings.checking("producer"):
             config = load_parts(path, "source", "kafka")
             findings.note("ok", "producer", checks.check_producer(config, path))
-    source = _source(path) if "source" in passed else _UNKNOWN
+    source = expected_tables(path, passed)
     targets = [name for name in TARGET_NAMES if _check(findings, path, name, source)]
     if "kafka" in passed:
         check_tables(load_parts(path, "kafka").kafka, findings)
@@ -76,7 +64,7 @@ def run_doctor(
     return not failed
 
 
-def _check(findings: Findings, path: Path, part: str, source: _Source = _UNKNOWN) -> bool:
+def _check(findings: Findings, path: Path, part: str, source: Expected = NOTHING) -> bool:
     """False also for a part that is not configured."""
     try:
         config = load_parts(path, part)
@@ -106,17 +94,7 @@ def _check(findings: Findings, path: Path, part: str, source: _Source = _UNKNOWN
     return False
 
 
-def _source(path: Path) -> _Source:
-    source = load_parts(path, "source").source
-    try:
-        tables = [each.table for each in selected_tables(from_source(source, False), source)]
-    except OniError:
-        # The checks of the source and the producer tell of it.
-        return _UNKNOWN
-    return _Source(tables, source.snapshot != "never" or source.dbexport is not None)
-
-
-def _try_target(config: Config, name: str, findings: Findings, source: _Source) -> str:
+def _try_target(config: Config, name: str, findings: Findings, source: Expected) -> str:
     with checks.sparing_sqlite(config) as spared, closing(make_target(name, spared)) as target:
         if problem := connection_problem(target):
             raise OniError(problem)
