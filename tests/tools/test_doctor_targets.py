@@ -57,6 +57,12 @@ def test_a_fit_target_passes_and_is_left_as_it_was(scripted):
             load(scripted)
 
 
+@on_every_target
+def test_an_identity_column_passes(scripted):
+    scripted.query(f"CREATE TABLE t (id {scripted.target.identity} PRIMARY KEY, n INTEGER)")
+    assert examine(scripted) == ([], "")
+
+
 @on("postgres-plain", "postgres-pooled", "mysql-plain", "mariadb-plain")
 def test_the_documented_rights_pass(scripted):
     assert examine(scripted) == ([], "")
