@@ -44,6 +44,8 @@ def limit(database):
         target.connect()
         schema, cursor = default_schema(target), target._cursor
         target._cursor = recording = _Recording()
+        # PostgreSQL's driver would ask the catalog.
+        target._unfit_for_copy = set()
         changes = chain.from_iterable(workload.transactions())
         size = config.sink.batch_records // workload.tables[0].groups
         while batch := list(islice(changes, size)):
