@@ -4,7 +4,7 @@ The source is the stand-in, not Informix.
 """
 
 import json
-import tarfile
+import shutil
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
@@ -49,8 +49,7 @@ def registry(tmp_path_factory):
     """Apicurio's address."""
     folder, [port] = tmp_path_factory.mktemp("registry"), free_ports(1)
     [archive] = Path(class_path(HERE / "registry.pom.xml")).parent.glob("*.tar.gz")
-    with tarfile.open(archive) as files:
-        files.extractall(folder, filter="data")
+    shutil.unpack_archive(archive, folder)
     options = (
         "-Dquarkus.http.host=127.0.0.1",
         f"-Dquarkus.http.port={port}",
